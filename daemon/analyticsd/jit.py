@@ -15,14 +15,23 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def entry_point(function: Function) -> Function:
-    """A function that Python calls. It runs without the interpreter lock and is cached on disk."""
+    """For Python to call. It keeps the interpreter lock, which would be slow to win back."""
+    return _cached(function, nogil=False)
+
+
+def blocking(function: Function) -> Function:
+    """An entry point that waits, and so gives the lock up."""
+    return _cached(function, nogil=True)
+
+
+def _cached(function: Function, nogil: bool) -> Function:
     # Numba's cache watches only the function's own file. It is filed under this name, so the
     # digest makes it notice a change in a callee too.
     function.__qualname__ += f"_{_digest(function.__module__.split('.')[1])}"
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, nogil=nogil, **_OPTIONS)(function))
     except RuntimeError:  # no folder for the cache is writable: compile at each start
-        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(nogil=nogil, **_OPTIONS)(function))
 
 
 @cache

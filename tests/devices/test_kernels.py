@@ -76,7 +76,7 @@ def test_resample_matches_its_twin(gpu, monkeypatch, in_place, channels_last):
     kernel, stream, out = Resample(gpu, 4, 41), Stream(), poisoned(expected.shape)
     uploaded = [Intake(gpu).upload(picture) for picture in pictures]
     kernel.fill(uploaded, owners, placements)
-    stream.follow_decoders()
+    gpu.await_pictures(stream)
     kernel.launch(stream, 41, canvas, out.address)
     stream.wait()
 

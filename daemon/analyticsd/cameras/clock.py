@@ -71,6 +71,10 @@ class Lag:
             self._mark = min(self._mark, lag)
         return self._skipping
 
+    def abandon(self, backlog: float) -> None:
+        """So many seconds are waiting, and are not worth catching up with."""
+        self._skipping, self._mark = True, backlog
+
     def limit(self, now: float) -> float:
         """While arrival less pts stays under this, `should_skip` need not be asked."""
         allowed = self._bound if math.isinf(self._mark) else self._mark + _LAG_GROWTH

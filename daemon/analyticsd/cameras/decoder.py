@@ -1,6 +1,8 @@
 """Packets to trustworthy frames: on NVDEC where it can serve, and on the CPU where it cannot."""
 
+import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import cast
 
 import av
@@ -13,6 +15,8 @@ from analyticsd.cameras.h264 import References
 MAX_PIXELS = 8192 * 4608
 _NVDEC_MIN_WIDTH = 320  # `devices.cuda.pictures` relies on this
 _MAX_UNANSWERED = 32  # packets; no decoder holds back more
+# The driver opens one decoder at a time anyway, and running cameras would join its queue.
+_OPENING = threading.Lock()
 
 
 class Damaged(Exception):
@@ -32,6 +36,7 @@ class Decoder:
         self._on_fallback = on_fallback
         self._hardware = self._open_hardware(hwaccel) if hwaccel else None
         self._unanswered: list[Packet] = []  # a keyframe and what followed, until a frame comes
+        self._turn: AbstractContextManager[object] = _OPENING
         extradata = software.extradata or b""
         self._followed = software.name == "h264" and not extradata.startswith(b"\1")
         self.references = References(extradata if self._followed else b"")
@@ -97,7 +102,9 @@ class Decoder:
         if packet.is_keyframe or 0 < len(self._unanswered) < _MAX_UNANSWERED:
             self._unanswered.append(packet)
         try:
-            frames = self._hardware.decode(packet)
+            with self._turn:
+                self._turn = nullcontext()
+                frames = self._hardware.decode(packet)
         except av.FFmpegError as error:
             if not self._unanswered:
                 raise

@@ -27,6 +27,7 @@ from analyticsd.frames import Frame
 log = structlog.get_logger()
 
 _KEYFRAME_PATIENCE = 60  # seconds, or the camera's timeout if that is longer
+_SLOW_OPENING = 0.5  # seconds
 
 
 class Hookup(NamedTuple):
@@ -115,7 +116,11 @@ class Reader:
             frames = []
             self._feed.damaged += bool(packet.size)
             self._await_keyframe(after_damage=True)
-        self._strain.add(time.monotonic() - started)
+        self._strain.add(took := time.monotonic() - started)
+        if took > _SLOW_OPENING and not (self._opened or self._source.recorded):
+            # It waited in a crowd, whose backlogs together would swamp the running cameras.
+            self._feed.timeline.lag.abandon(took)
+            self._await_keyframe(after_damage=False)
         if keyframe:
             self._keyframe = packet.pts
             self._fruitless.append(time.monotonic())

@@ -9,6 +9,10 @@ from av.codec.hwaccel import HWAccel
 
 from analyticsd.frames import Crops, Detections, Floats, Frame, Pixels
 
+# A batch's boxes, and for each frame how many more there was no room for.
+Detected = tuple[Detections, list[int]]
+Detecting = Callable[[], Detected]  # waits for them, on any thread
+
 
 @dataclass(slots=True)
 class Lease:
@@ -38,10 +42,11 @@ class Intake(Protocol):
 
 
 class Device(Protocol):
-    """`detect` and `classify` may run at the same time, each on one thread of its own."""
+    """`submit` and `classify` may run at the same time, each on one thread of its own."""
 
     name: str
     max_batch: int
+    in_flight: int  # how many batches may have been submitted and not yet waited for
     may_overflow: bool  # whether cameras go to the CPU when NVDEC is full
     plugin: bool  # whether the boxes are decoded inside a TensorRT engine
 
@@ -51,8 +56,11 @@ class Device(Protocol):
     def intake(self) -> Intake:
         """For one camera's thread."""
 
-    def detect(self, frames: list[Frame]) -> tuple[Detections, list[int]]:
-        """The boxes, and for each frame how many more there was no room for."""
+    def submit(self, frames: list[Frame]) -> Detecting:
+        """Starts the detector. The caller holds the frames until it has waited for the boxes."""
+
+    def detect(self, frames: list[Frame]) -> Detected:
+        """Submits and waits."""
 
     def classify(self, classifier: int, frames: list[Frame], crops: Crops) -> Floats:
         """One row of probabilities for each crop, of frames that have been through `detect`."""

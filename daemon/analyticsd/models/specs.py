@@ -17,6 +17,7 @@ class Recipe(msgspec.Struct, frozen=True):
     plugin: bool = False  # it ends in the decode, and gives candidates
     workspace_mib: int | None = None
     dla_core: int | None = None  # with one, the batch is always `max_batch`
+    sizes: tuple[int, ...] = ()  # the only batches that it takes, with a profile for each
 
 
 class Origin(msgspec.Struct, frozen=True):

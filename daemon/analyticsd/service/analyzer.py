@@ -7,15 +7,14 @@ import numpy as np
 
 from analyticsd.config.schema import Config
 from analyticsd.devices import geometry, open_device
-from analyticsd.frames import Detections, Frame
+from analyticsd.devices.base import Detected, Detecting
+from analyticsd.frames import Frame
 from analyticsd.messages import Message
 from analyticsd.models.lineup import Lineup, load_lineup
 from analyticsd.scene import Scene
 from analyticsd.service import timings
 from analyticsd.stamp import Stamp
 from analyticsd.threads import start_thread
-
-Detected = tuple[Detections, list[int]]
 
 
 class Analyzer:
@@ -30,13 +29,18 @@ class Analyzer:
         self.excess: Counter[str] = Counter()  # boxes and crops that there was no room for
         self._no_answers = [np.empty((0, c.width), np.float32) for c in lineup.classifiers]
 
-    def detect(self, frames: list[Frame]) -> Detected:
+    def submit(self, frames: list[Frame]) -> Detecting:
         started = time.time()
-        detected = self.device.detect(frames)
-        timings.DETECT.observe(time.time() - started)
+        detecting = self.device.submit(frames)
         timings.DECODE.observe(started - frames[0].time)
         timings.BATCH_FRAMES.observe(len(frames))
-        return detected
+
+        def timed() -> Detected:
+            detected = detecting()
+            timings.DETECT.observe(time.time() - started)
+            return detected
+
+        return timed
 
     def describe(self, frames: list[Frame], detected: Detected) -> list[Message]:
         (detections, excess), started = detected, time.monotonic()

@@ -1,4 +1,4 @@
-"""The batch loop. While one batch is tracked and classified, the next is in the detector."""
+"""The batch loop. While one batch is tracked and classified, the next are in the detector."""
 
 import asyncio
 import queue
@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
 from analyticsd.cameras.inbox import Batch, Inbox
+from analyticsd.devices.base import Detecting
 from analyticsd.frames import Frame
 from analyticsd.messages import Message
-from analyticsd.service.analyzer import Analyzer, Detected
+from analyticsd.service.analyzer import Analyzer
 from analyticsd.threads import in_thread, promise
 
 
@@ -18,9 +19,9 @@ class Pipeline:
         # Sees each batch on the scene's thread, so it must be quick.
         self.watcher: Callable[[list[Frame], list[Message]], None] | None = None
         self._analyzer, self._publish = analyzer, publish
-        self._detected: queue.SimpleQueue[tuple[Batch, Detected | None]] = queue.SimpleQueue()
+        self._submitted: queue.SimpleQueue[tuple[Batch, Detecting | None]] = queue.SimpleQueue()
         self._vacancies: queue.SimpleQueue[None] = queue.SimpleQueue()
-        for _ in range(2):  # batches in flight: more would only wait, and age
+        for _ in range(analyzer.device.in_flight):
             self._vacancies.put(None)
 
     async def run(self) -> None:
@@ -43,15 +44,16 @@ class Pipeline:
         while True:
             self._vacancies.get()
             batch = self.inbox.take(analyzer.device.max_batch)
-            self._detected.put((batch, analyzer.detect(batch.frames) if batch.frames else None))
+            self._submitted.put((batch, analyzer.submit(batch.frames) if batch.frames else None))
             del batch  # or its frames would be held until the next one
 
     def _describe(self) -> None:
         while True:
-            self._finish(*self._detected.get())
-            self._vacancies.put(None)
+            self._finish(*self._submitted.get())
 
-    def _finish(self, batch: Batch, detected: Detected | None) -> None:
+    def _finish(self, batch: Batch, detecting: Detecting | None) -> None:
+        detected = detecting() if detecting else None
+        self._vacancies.put(None)
         if detected:
             messages = self._analyzer.describe(batch.frames, detected)
             self._publish(messages)

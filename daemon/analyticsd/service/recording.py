@@ -120,7 +120,7 @@ class Recording:
             reader.cancelled.set()
 
     def _analyze(self, frame: Frame) -> tuple[messages.Frame, list[messages.Message]]:
-        message, *events = self.analyzer.describe([frame], self.analyzer.detect([frame]))
+        message, *events = self.analyzer.describe([frame], self.analyzer.device.detect([frame]))
         assert isinstance(message, messages.Frame)
         if outputs := [output for output in self._outputs if output.wants(message)]:
             self._overlay = self._overlay or Overlay(self._camera, frame.width, frame.height)

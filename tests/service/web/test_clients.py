@@ -37,7 +37,10 @@ def test_while_the_models_load_only_the_page_is_ready(site):
 
 
 def test_health_follows_the_batch_loop(site, monkeypatch):
-    analyzer, release = SimpleNamespace(device=SimpleNamespace(max_batch=1)), threading.Event()
+    analyzer, release = (
+        SimpleNamespace(device=SimpleNamespace(max_batch=1, in_flight=1)),
+        threading.Event(),
+    )
     pipeline = Pipeline(analyzer, list)
     asyncio.run_coroutine_threadsafe(pipeline.run(), site.loop)
     site.web.show(analyzer, pipeline, None)

@@ -16,7 +16,7 @@ from analyticsd.cameras.inbox import TICKET
 from analyticsd.cameras.rtsp import rtp
 from analyticsd.cameras.timeline import is_due, next_due
 from analyticsd.frames import Pixels as Bytes
-from analyticsd.jit import compiled, entry_point
+from analyticsd.jit import blocking, compiled
 
 Table = NDArray[Any]
 
@@ -51,15 +51,17 @@ TRIP = np.dtype(
 )
 BERTH = np.dtype([("address", np.uintp), ("taken", np.bool_)], align=True)
 MAX_BERTHS = 16
+_BACKLOG = 3  # frames on their way, at which a camera is ahead of the batch loop
 
 _MONOTONIC, _UNIX = time.CLOCK_MONOTONIC, time.CLOCK_REALTIME
 _PACKET_AT, _TICKET_AT, _NOW_AT = (TRIP.fields[n][1] for n in ("packet", "ticket", "now"))  # type: ignore[index]
 _FRAME_BYTES, _TICKET_BYTES = libav.FRAME.itemsize, TICKET.itemsize
 _clock_gettime = ExternalFunction("clock_gettime", intc(intc, uintp))
+_usleep = ExternalFunction("usleep", intc(intc))
 _write = ExternalFunction("write", intp(intc, uintp, uintp))
 
 
-@entry_point
+@blocking
 def travel(
     trips: Table,
     wire: rtp.Wire,
@@ -71,10 +73,10 @@ def travel(
     """`frames` has an AVFrame for each berth, and a last one to decode into."""
     trip, state = trips[0], wire.states[0]
     while True:
-        if not trip["discard"] and _free_berths(berths, frames) < 2 and len(berths) < MAX_BERTHS:
-            return SHORT_OF_BERTHS
         if rtp.await_frame(wire) != rtp.WHOLE:
             return HANDED_BACK
+        if not trip["discard"] and _free_berths(berths, frames) < 2 and len(berths) < MAX_BERTHS:
+            return SHORT_OF_BERTHS
         now, data = _now(trips, _MONOTONIC), wire.frame[: state["size"]]
         pts = state["ticks"] * trip["tick"] + trip["shift"]
         step = (state["ticks"] - trip["ticks"]) * trip["tick"]
@@ -83,6 +85,7 @@ def travel(
             return HANDED_BACK
         if not trip["discard"] and (now - pts > trip["late"] or not h264.follows(references, data)):
             return HANDED_BACK
+        unhurried = trip["heard"] + step / 2
         trip["ticks"], trip["heard"] = state["ticks"], now
         rtp.finish_frame(state)
         if trip["discard"]:
@@ -91,9 +94,21 @@ def travel(
         trip["packets"] += 1
         stamp = times[trip["packets"] % len(times)]
         stamp[0], stamp[1] = _now(trips, _UNIX), pts
+        trip["heard"] = now = _make_way(trips, berths, frames, unhurried)
         if not _decode(trips, data, times, berths, frames):
             return DAMAGED
         trip["decoding"] += _now(trips, _MONOTONIC) - now
+
+
+@compiled
+def _make_way(trips: Table, berths: Table, frames: Table, until: float) -> float:
+    """A burst is decoded as the batch loop takes it, or at twice its rate at least. Any faster,
+    and it would only fill berths and be dropped. Returns the time."""
+    while True:
+        now = _now(trips, _MONOTONIC)
+        if now >= until or len(berths) - _free_berths(berths, frames) < _BACKLOG:
+            return now
+        _usleep(intc(1000))
 
 
 @compiled

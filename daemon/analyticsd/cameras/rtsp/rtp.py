@@ -12,7 +12,7 @@ from numba.types import ExternalFunction
 from numpy.typing import NDArray
 
 from analyticsd.frames import Pixels as Bytes
-from analyticsd.jit import compiled, entry_point
+from analyticsd.jit import blocking, compiled
 
 WHOLE, NOT_YET, CLOSED, UNFAMILIAR = range(4)
 
@@ -59,7 +59,7 @@ def _pages(size: int) -> Bytes:
     return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8)
 
 
-@entry_point
+@blocking
 def read_frame(wire: Wire) -> tuple[int, int, int, bool, bool]:
     """Returns the outcome and, for a whole frame, its size, ticks, key and damage flags."""
     state = wire.states[0]

@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 
 from analyticsd.devices import geometry
+from analyticsd.devices.base import Detected, Detecting
 from analyticsd.devices.cpu.decode import decode
 from analyticsd.devices.cpu.pictures import Intake
 from analyticsd.devices.cpu.resample import resample, to_rgb
 from analyticsd.devices.cpu.suppress import suppress
 from analyticsd.devices.yuv import Yuv
-from analyticsd.frames import Crops, Detections, Floats, Frame, Ints, Pixels
+from analyticsd.frames import Crops, Floats, Frame, Ints, Pixels
 from analyticsd.models.lineup import Lineup
 from analyticsd.models.runtime import Session
 from analyticsd.models.specs import Classifier, Detector
@@ -23,6 +24,7 @@ _CROPS_AT_ONCE = 8
 
 class CpuDevice:
     name = "cpu"
+    in_flight = 1
     plugin = may_overflow = False
 
     def __init__(self, lineup: Lineup, max_batch: int = _FRAMES_AT_ONCE) -> None:
@@ -37,7 +39,11 @@ class CpuDevice:
     def intake(self) -> Intake:
         return Intake()
 
-    def detect(self, frames: list[Frame]) -> tuple[Detections, list[int]]:
+    def submit(self, frames: list[Frame]) -> Detecting:
+        detected = self.detect(frames)
+        return lambda: detected
+
+    def detect(self, frames: list[Frame]) -> Detected:
         detector = self._lineup.detector
         placements = geometry.place_frames(frames, detector)
         raw = self._detector([frame.picture for frame in frames], placements)

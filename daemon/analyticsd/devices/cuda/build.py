@@ -1,5 +1,6 @@
 """Builds a TensorRT engine from an ONNX graph."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,7 @@ class BuildOptions:
     workspace_mib: int | None = None
     dla_core: int | None = None
     quantized: bool = False  # the graph has Q/DQ nodes
+    batches: tuple[int, ...] = ()  # in place of the range, a profile for each of these
 
 
 def build_engine(graph: bytes, options: BuildOptions) -> bytes:
@@ -80,12 +82,20 @@ def _configure(builder: Any, options: BuildOptions) -> Any:
         config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, options.workspace_mib << 20)
     if options.dla_core is not None:
         _use_dla(config, options)
-    if options.shapes:
+    for shapes in _profiles(options):
         profile = builder.create_optimization_profile()
-        for name, (smallest, largest) in options.shapes.items():
+        for name, (smallest, largest) in shapes.items():
             profile.set_shape(name, smallest, largest, largest)
         config.add_optimization_profile(profile)
     return config
+
+
+def _profiles(options: BuildOptions) -> Iterator[dict[str, tuple[Shape, Shape]]]:
+    for batch in options.batches:
+        fixed = {name: (batch, *shape[1:]) for name, (shape, _) in options.shapes.items()}
+        yield {name: (shape, shape) for name, shape in fixed.items()}
+    if options.shapes and not options.batches:
+        yield options.shapes
 
 
 def _use_dla(config: Any, options: BuildOptions) -> None:

@@ -1,7 +1,9 @@
 """The few parts of the CUDA driver that we use."""
 
+import ctypes
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from cuda.bindings import driver as cu
@@ -21,9 +23,26 @@ def call(function: Callable[..., Any], *arguments: Any) -> Any:
     """The function's first result, if it has one."""
     status, *results = function(*arguments)
     if status:
-        kind = OutOfMemory if status == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY else CudaError
-        raise kind(f"{function.__name__} failed with {status.name}")
+        raise _error(function.__name__, status)
     return results[0] if results else None
+
+
+def _submit(name: str, *arguments: Any) -> None:
+    """A call that only queues work. It keeps the interpreter lock, which takes longer to win back
+    than the call does."""
+    if status := _holding_the_lock(name, len(arguments))(*map(int, arguments)):
+        raise _error(name, cu.CUresult(status))
+
+
+@cache
+def _holding_the_lock(name: str, arguments: int) -> Callable[..., int]:
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_int, *[ctypes.c_size_t] * arguments)
+    return prototype((name, ctypes.CDLL("libcuda.so.1")))
+
+
+def _error(name: str, status: Any) -> CudaError:
+    kind = OutOfMemory if status == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY else CudaError
+    return kind(f"{name} failed with {status.name}")
 
 
 class Gpu:
@@ -51,12 +70,19 @@ class Gpu:
         self.shares_memory = bool(self._attribute("INTEGRATED"))  # with the CPU, as on a Jetson
         self._threads = threading.local()
         self.enter()
+        self.uploads = Stream()
+        self._sources = Stream(0), self.uploads  # FFmpeg copies NVDEC's frames on the first
 
     def enter(self) -> None:
         """Each thread must do this before its first CUDA call."""
         if not hasattr(self._threads, "entered"):
             call(cu.cuCtxSetCurrent, self._context)
             self._threads.entered = True
+
+    def await_pictures(self, stream: "Stream") -> None:
+        """Frames are handed on while their pixels are still being copied."""
+        for source in self._sources:
+            stream.follow(source)
 
     def memory_used(self) -> int:
         """Bytes, by all processes."""
@@ -69,22 +95,35 @@ class Gpu:
         return int(call(cu.cuDeviceGetAttribute, attribute, self._device))
 
 
-class Stream:
-    def __init__(self, handle: Any = None) -> None:
-        """With a handle, a stream that someone else owns."""
-        flags = cu.CUstream_flags.CU_STREAM_NON_BLOCKING
-        self.handle = call(cu.cuStreamCreate, flags) if handle is None else cu.CUstream(handle)
-        self._event: Any = None
+class Event:
+    def __init__(self) -> None:
+        flags = cu.CUevent_flags.CU_EVENT_DISABLE_TIMING | cu.CUevent_flags.CU_EVENT_BLOCKING_SYNC
+        self.handle = call(cu.cuEventCreate, flags)
 
-    def follow_decoders(self) -> None:
-        """Frames are copied in on the default streams, by FFmpeg and by us, and nobody waits."""
-        if self._event is None:
-            self._event = call(cu.cuEventCreate, cu.CUevent_flags.CU_EVENT_DISABLE_TIMING)
-        call(cu.cuEventRecord, self._event, 0)
-        call(cu.cuStreamWaitEvent, self.handle, self._event, 0)
+    def record(self, stream: "Stream") -> None:
+        _submit("cuEventRecord", self.handle, stream.handle)
+
+    def wait(self) -> None:
+        call(cu.cuEventSynchronize, self.handle)
+
+
+class Stream:
+    def __init__(self, handle: Any = None, *, urgent: bool = False) -> None:
+        """With a handle, a stream that someone else owns."""
+        if handle is None:
+            flags = cu.CUstream_flags.CU_STREAM_NON_BLOCKING
+            handle = call(cu.cuStreamCreateWithPriority, flags, -1 if urgent else 0)
+        self.handle = cu.CUstream(int(handle))
+        self._event: Event | None = None
+
+    def follow(self, other: "Stream") -> None:
+        """What comes next here waits for all that `other` has been given so far."""
+        self._event = self._event or Event()
+        self._event.record(other)
+        _submit("cuStreamWaitEvent", self.handle, self._event.handle, 0)
 
     def copy(self, destination: int, source: int, size: int) -> None:
-        call(cu.cuMemcpyAsync, destination, source, size, self.handle)
+        _submit("cuMemcpyAsync", destination, source, size, self.handle)
 
     def wait(self) -> None:
         call(cu.cuStreamSynchronize, self.handle)
@@ -105,4 +144,4 @@ class Stream:
         return executable
 
     def replay(self, graph: Any) -> None:
-        call(cu.cuGraphLaunch, graph, self.handle)
+        _submit("cuGraphLaunch", graph, self.handle)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from av import VideoFrame
-from cuda.bindings import driver as cu
 
 from analyticsd.devices.base import Berth, Lease
-from analyticsd.devices.cuda.driver import Gpu, Stream
+from analyticsd.devices.cuda.driver import Gpu
 from analyticsd.devices.cuda.memory import DeviceBuffer, PinnedBuffer
 from analyticsd.devices.yuv import Yuv, colors_of, to_yuv
 
@@ -80,7 +79,6 @@ class _Pinned:
         gpu.enter()
         self._gpu, self._host = gpu, PinnedBuffer((like.size,), np.uint8)
         self._copy = None if gpu.shares_memory else DeviceBuffer(like.size)
-        self._stream = Stream(cu.CU_STREAM_PER_THREAD)  # `follow_decoders` waits for it too
         self.address, self.yuv = self._host.array.ctypes.data, like.laid_in(self._host.array)
         y, widths = (self._copy or self._host).address, (like.y.shape[1], like.u.shape[1])
         addresses = _ADDRESSES.pack(y, y + like.y.size, y + like.y.size + like.u.size)
@@ -89,5 +87,5 @@ class _Pinned:
     def picture(self, planes: list[int], owner: object) -> Picture:
         if self._copy:
             self._gpu.enter()
-            self._stream.copy(self._copy.address, self._host.address, self._host.size)
+            self._gpu.uploads.copy(self._copy.address, self._host.address, self._host.size)
         return Picture(self._row, owner)

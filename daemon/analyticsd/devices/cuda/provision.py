@@ -26,11 +26,13 @@ def gpu_for(runtime: Runtime) -> Gpu:
     return Gpu(int(runtime.device.partition(":")[2] or 0))
 
 
-def open_runner(gpu: Gpu, model: Detector | Classifier, runtime: Runtime) -> Runner:
+def open_runner(
+    gpu: Gpu, model: Detector | Classifier, runtime: Runtime, sizes: tuple[int, ...] = ()
+) -> Runner:
     with blaming(model.network.name):
         if isinstance(saved := model.network.source, SavedEngine):
             return _from_saved(gpu, model, saved, runtime)
-        recipe = recipes.recipe_for(model, runtime)
+        recipe = recipes.recipe_for(model, runtime, sizes)
         if recipe.plugin and isinstance(model, Detector):
             try:
                 return _with_plugin(gpu, model, recipe, runtime)

@@ -11,7 +11,7 @@ from analyticsd.devices.cuda.build import (
     build_engine,
     require_dla,
 )
-from analyticsd.devices.cuda.trt import HAS_PLUGINS, VERSION
+from analyticsd.devices.cuda.trt import HAS_PLUGINS, IS_RTX, VERSION
 from analyticsd.errors import ConfigError
 from analyticsd.models.graph import set_input
 from analyticsd.models.precision import is_quantized, to_fp16
@@ -26,19 +26,29 @@ def largest_batch(model: Detector | Classifier, runtime: Runtime) -> int:
     return runtime.max_batch * (1 if isinstance(model, Detector) else _CROPS_FOR_EACH_FRAME)
 
 
-def recipe_for(model: Detector | Classifier, runtime: Runtime) -> Recipe:
-    """The one to try first."""
+def up_to(sizes: tuple[int, ...], largest: int) -> tuple[int, ...]:
+    return *(size for size in sizes if size < largest), largest
+
+
+def recipe_for(
+    model: Detector | Classifier, runtime: Runtime, sizes: tuple[int, ...] = ()
+) -> Recipe:
+    """The one to try first. `sizes` promises that it will run only those and its largest batch."""
     if runtime.plugin == "on" and not HAS_PLUGINS:
         raise ConfigError(f'runtime.plugin: {VERSION} has no plugins; use "auto" or "off"')
     if runtime.dla_core is not None and runtime.precision == "fp32":
         raise ConfigError('runtime.dla_core: a DLA has no FP32; set runtime.precision = "fp16"')
     require_dla(runtime.dla_core)
+    largest = largest_batch(model, runtime)
+    # For a range of shapes, TensorRT-RTX compiles again at each start, whatever its cache holds.
+    fixed = IS_RTX and sizes and model.network.batched
     return Recipe(
-        max_batch=largest_batch(model, runtime),
+        max_batch=largest,
         precision=runtime.precision,
         plugin=isinstance(model, Detector) and HAS_PLUGINS and runtime.plugin != "off",
         workspace_mib=runtime.workspace_mib,
         dla_core=runtime.dla_core,
+        sizes=up_to(sizes, largest) if fixed else (),
     )
 
 
@@ -49,7 +59,9 @@ def build(model: Detector | Classifier, recipe: Recipe, for_this_gpu: bool = Tru
     if network.batched and recipe.dla_core is None:
         shapes[network.input] = (1, *shape), (recipe.max_batch, *shape)
     quantized = is_quantized(onnx.load_from_string(network.onnx))
-    options = BuildOptions(shapes, for_this_gpu, recipe.workspace_mib, recipe.dla_core, quantized)
+    options = BuildOptions(
+        shapes, for_this_gpu, recipe.workspace_mib, recipe.dla_core, quantized, recipe.sizes
+    )
     if recipe.plugin:
         plugin.register()
     return build_engine(graph_for(model, recipe), options)

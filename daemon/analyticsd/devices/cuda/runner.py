@@ -1,7 +1,8 @@
-"""One network on the GPU: its engine, its buffers and its captured graphs."""
+"""One network on the GPU: its engine, its buffers and its stream."""
 
 import math
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from analyticsd.devices.cuda.driver import Gpu, Stream
 from analyticsd.devices.cuda.memory import DeviceBuffer
 from analyticsd.devices.cuda.plan import Plan, enqueue
 from analyticsd.devices.cuda.progress import announce
+from analyticsd.devices.cuda.recipes import up_to
 from analyticsd.models.specs import Classifier, Detector, Recipe
 
 
@@ -23,36 +25,40 @@ class Runner:
         cache_dir: Path | None,
     ) -> None:
         self.model, self.recipe, self.max_batch = model, recipe, recipe.max_batch
-        self.min_batch = 1 if recipe.dla_core is None else recipe.max_batch
         [(self._output_name, self.output_shape)] = model.network.outputs.items()
         if recipe.plugin and isinstance(model, Detector):
             plugin.register()
             self._output_name, self.output_shape = plugin.OUTPUT, (model.decoding.predictions, 6)
         self._contexts: dict[int, Any] = {}  # before the plan, so that they are freed before it
         self.plan = Plan(gpu, serialized, cache_dir, recipe.dla_core)
-        self.stream = Stream()
+        # A classifier's few crops must not queue behind the detector's next batch.
+        self.stream = Stream(urgent=isinstance(model, Classifier))
         self.input = DeviceBuffer(4 * self.max_batch * math.prod(model.canvas.shape))
         self.output = DeviceBuffer(4 * self.max_batch * math.prod(self.output_shape))
-        self._graphs: list[Any] = []
+
+    def padded(self, count: int) -> int:
+        """The smallest batch that the engine takes and that has room for `count`."""
+        if self.recipe.dla_core is not None:
+            return self.max_batch
+        return next((size for size in self.recipe.sizes if size >= count), count)
 
     def enqueue(self, count: int) -> None:
         """From `input` to `output`. A graph needs a context that keeps its one batch size."""
         if count not in self._contexts:
             context = self._contexts[count] = self.plan.context()
+            if self.recipe.sizes:
+                profile = self.recipe.sizes.index(count)
+                context.set_optimization_profile_async(profile, int(self.stream.handle))
             context.set_input_shape(self.model.network.input, (count, *self.model.canvas.shape))
             context.set_tensor_address(self.model.network.input, self.input.address)
             context.set_tensor_address(self._output_name, self.output.address)
         enqueue(self._contexts[count], self.stream)
 
-    def capture(self, sizes: tuple[int, ...], work: Callable[[int], None]) -> None:
-        """Records what `work` does for each batch size, up to `max_batch`."""
-        for size in [*(s for s in sizes if self.min_batch <= s < self.max_batch), self.max_batch]:
+    def capture(self, sizes: tuple[int, ...], work: Callable[[int], None]) -> dict[int, Any]:
+        """What `work` does, as a graph for each count: the smallest of `sizes` that has room."""
+        graphs: dict[int, Any] = {}
+        for size in sorted(set(map(self.padded, up_to(sizes, self.max_batch)))):
             announce(f"{self.model.network.name}: preparing batches of {size}")
-            graph = self.stream.capture(lambda size=size: work(size))  # type: ignore[misc]
-            self._graphs += [graph] * (size - len(self._graphs))
-        self.plan.save_compiled()
-
-    def replay(self, count: int) -> None:
-        """Runs the smallest captured batch that has room for `count`, and waits for it."""
-        self.stream.replay(self._graphs[count - 1])
-        self.stream.wait()
+            graph = self.stream.capture(partial(work, size))
+            graphs |= dict.fromkeys(range(len(graphs) + 1, size + 1), graph)
+        return graphs

@@ -18,7 +18,7 @@ def error_against_cpu(runner: Runner) -> float:
     pictures = sample_pictures(model.canvas, min(2, runner.max_batch))
     session = Session(model.network.onnx)
     [expected] = session(pictures).values()
-    count = max(len(pictures), runner.min_batch)
+    count = runner.padded(len(pictures))
     runner.input.write(pictures)
     if runner.recipe.plugin:  # as the daemon will run it, on an output that it must fill anew
         graph = runner.stream.capture(lambda: runner.enqueue(count))

@@ -1,0 +1,45 @@
+"""Crops to probabilities."""
+
+import numpy as np
+
+from analyticsd.config.schema import Runtime
+from analyticsd.devices import geometry
+from analyticsd.devices.cuda.driver import Gpu
+from analyticsd.devices.cuda.kernels import Resample
+from analyticsd.devices.cuda.memory import PinnedBuffer
+from analyticsd.devices.cuda.provision import open_runner
+from analyticsd.frames import Crops, Floats, Frame
+from analyticsd.models.specs import Classifier
+
+_SIZES = (16, 64, 128)
+
+
+class Classification:
+    def __init__(self, gpu: Gpu, classifier: Classifier, runtime: Runtime) -> None:
+        self._classifier = classifier
+        self._runner = open_runner(gpu, classifier, runtime, _SIZES)
+        self._resample = Resample(gpu, runtime.max_batch, self._runner.max_batch)
+        self._results = PinnedBuffer((self._runner.max_batch, classifier.width))
+        self._graphs = self._runner.capture(_SIZES, self._enqueue)
+        self._runner.plan.save_compiled()
+
+    def _enqueue(self, count: int) -> None:
+        runner, stream = self._runner, self._runner.stream
+        self._resample.launch(stream, count, self._classifier.canvas, runner.input.address)
+        runner.enqueue(count)
+        stream.copy(
+            self._results.address, runner.output.address, self._results.array[:count].nbytes
+        )
+
+    def __call__(self, frames: list[Frame], crops: Crops) -> Floats:
+        pictures = [frame.picture for frame in frames]
+        placements = geometry.place_crops(frames, crops, self._classifier)
+        results = np.empty((len(placements), self._classifier.width), np.float32)
+        for start in range(0, len(results), self._runner.max_batch):
+            turn = slice(start, start + self._runner.max_batch)
+            count = len(results[turn])
+            self._resample.fill(pictures, crops.frames[turn], placements[turn])
+            self._runner.stream.replay(self._graphs[count])
+            self._runner.stream.wait()
+            results[turn] = self._results.array[:count]
+        return results
