@@ -10,7 +10,7 @@ from av import Packet, VideoFrame
 from av.codec.hwaccel import HWAccel
 from av.video.codeccontext import VideoCodecContext
 
-from analyticsd.cameras.h264 import References
+from analyticsd.cameras.h264 import References, is_idr
 
 MAX_PIXELS = 8192 * 4608
 _NVDEC_MIN_WIDTH = 320  # `devices.cuda.pictures` relies on this
@@ -37,6 +37,8 @@ class Decoder:
         self._hardware = self._open_hardware(hwaccel) if hwaccel else None
         self._unanswered: list[Packet] = []  # a keyframe and what followed, until a frame comes
         self._turn: AbstractContextManager[object] = _OPENING
+        self._at_gap = False
+        self._resumed: int | None = None  # the pts of a keyframe after a gap, until a frame comes
         extradata = software.extradata or b""
         self._followed = software.name == "h264" and not extradata.startswith(b"\1")
         self.references = References(extradata if self._followed else b"")
@@ -65,19 +67,31 @@ class Decoder:
             self._followed and not self.references.intact(bytes(packet), packet.is_keyframe)
         ):
             raise Damaged
+        if self._at_gap:
+            self._resume(packet)
         try:
             frames = self._on_hardware(packet) if self._hardware else self._software.decode(packet)
         except av.FFmpegError:
             raise Damaged from None
+        if self._resumed is not None:
+            frames = [frame for frame in frames if (frame.pts or 0) >= self._resumed]
         for frame in frames:
             if frame.is_corrupt:
                 raise Damaged
+            self._resumed = None
         return frames
 
     def reset(self) -> None:
-        """Forgets the frames that are held back, before a gap."""
-        self._unanswered = []
-        self.context.flush_buffers()
+        """Forgets the frames that are held back, before a gap. The next packet must be a keyframe
+        with a higher pts."""
+        self._unanswered, self._at_gap = [], True
+
+    def _resume(self, packet: Packet) -> None:
+        """A flush makes FFmpeg open NVDEC anew for H.264, which holds up every camera. So it is
+        left for where an IDR does not come, or did not help."""
+        if self._resumed is not None or not (self._followed and is_idr(bytes(packet))):
+            self.context.flush_buffers()
+        self._at_gap, self._resumed = False, packet.pts
 
     def _open_hardware(self, hwaccel: HWAccel) -> VideoCodecContext | None:
         source = self._software

@@ -17,6 +17,7 @@ from analyticsd.jit import entry_point, shared
 _SEQUENCE_PARAMETERS = re.compile(
     rb"\x00\x00\x01[\x27\x47\x67](.{1,600}?)(?:\x00\x00\x01|\Z)", re.DOTALL
 )
+_IDR_SLICE = re.compile(rb"\x00\x00\x01[\x25\x45\x65]")
 _HIGH_PROFILES = {44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 244}
 _WIDTH, _LAST = 0, 1  # frame_num's bits (0: cannot be followed), and the last reference's, or -1
 
@@ -34,6 +35,11 @@ class References:
             if found := _SEQUENCE_PARAMETERS.search(packet, 0, 4096):
                 self.table[_WIDTH] = _frame_num_width(found[1])
         return _check(self.table, np.frombuffer(packet, np.uint8))
+
+
+def is_idr(packet: bytes) -> bool:
+    """Whether it is the kind of keyframe at which a decoder forgets all before."""
+    return bool(_IDR_SLICE.search(packet))
 
 
 @shared
