@@ -55,6 +55,19 @@ def test_a_slow_decoder_skips_to_keyframes_and_stays_live():
     assert len(lags) > 0.6 * 3000
 
 
+def test_the_lag_stays_bounded_wherever_in_a_group_the_skipping_starts():
+    for load in np.arange(1.02, 3, 0.01):
+        assert max(read(np.arange(900) / 30, decoding=load / 30)) < 0.4, load
+
+
+def test_a_backlog_that_is_abandoned_is_skipped_until_a_keyframe_is_live():
+    lag = Lag()
+    lag.should_skip(0, 0, keyframe=True)
+    lag.abandon(1.5)
+    kept = [n for n in range(1, 70) if not lag.should_skip(max(n / 30, 1.5), n / 30, n % 30 == 0)]
+    assert kept == [*range(60, 70)]
+
+
 def test_a_stall_in_the_network_costs_no_frame():
     arrivals = np.arange(300) / 30
     arrivals[100:130] = arrivals[130]

@@ -55,6 +55,7 @@ class Lag:
         self._bound = _LAG_BOUND
         self._mark = math.inf  # the lag to compare with, to see which way it is going
         self._skipping = False
+        self._began = -math.inf  # the pts of the first packet skipped
 
     def should_skip(self, arrival: float, pts: float, keyframe: bool) -> bool:
         offset = arrival * (1 - _DRIFT) - pts
@@ -62,11 +63,11 @@ class Lag:
         self.seconds = lag = offset - self._best
         if self._skipping:
             if keyframe:
-                self._at_keyframe(lag)
+                self._at_keyframe(lag, pts - self._began)
         elif lag <= self._bound:
             self._mark = math.inf
         elif lag > self._mark + _LAG_GROWTH:  # after a burst it only shrinks
-            self._skipping, self._mark = True, lag
+            self._skipping, self._mark, self._began = True, lag, pts
         else:
             self._mark = min(self._mark, lag)
         return self._skipping
@@ -80,11 +81,11 @@ class Lag:
         allowed = self._bound if math.isinf(self._mark) else self._mark + _LAG_GROWTH
         return self._best + allowed + now * _DRIFT
 
-    def _at_keyframe(self, lag: float) -> None:
+    def _at_keyframe(self, lag: float, skipped: float) -> None:
         if lag > self._mark + _LAG_GROWTH:
             # Skipping has not helped, so the camera's clock is slow, not our decoder.
             self._best, self._bound = self._best + lag, self._bound * 2
-        elif self._bound < lag < self._mark - _LAG_GROWTH:
+        elif lag > self._bound and (lag < self._mark - _LAG_GROWTH or skipped < 2 * _LAG_GROWTH):
             self._mark = lag
             return
         elif lag > self._bound:  # nor has it grown: the camera's clock was set back
