@@ -9,7 +9,8 @@ from analyticsd.cli.building import showing_progress
 from analyticsd.config.schema import Config, Runtime
 from analyticsd.devices import wants_cuda
 from analyticsd.devices.cuda.build import BuildOptions, Shape, build_engine
-from analyticsd.devices.cuda.provision import engine_to_save, gpu_for
+from analyticsd.devices.cuda.driver import gpu_for
+from analyticsd.devices.cuda.provision import engine_to_save
 from analyticsd.devices.cuda.support import find_support
 from analyticsd.devices.cuda.trt import LOGGER, VERSION
 from analyticsd.errors import ModelError

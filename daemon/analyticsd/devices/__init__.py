@@ -6,6 +6,7 @@ from analyticsd.config.schema import Runtime
 from analyticsd.devices.base import Device
 from analyticsd.errors import AnalyticsError, ConfigError
 from analyticsd.models.lineup import Lineup
+from analyticsd.threads import start_thread
 
 # A driver's node, a Jetson's release file, and WSL's driver.
 _SIGNS_OF_A_GPU = ("/dev/nvidiactl", "/etc/nv_tegra_release", "/usr/lib/wsl/lib/libcuda.so.1")
@@ -23,6 +24,18 @@ def open_device(lineup: Lineup, runtime: Runtime) -> Device:
     from analyticsd.devices.cpu import CpuDevice
 
     return CpuDevice(lineup, runtime.max_batch)
+
+
+def wake_device(runtime: Runtime) -> None:
+    """Starts the driver in the background. Any failure recurs in `open_device`."""
+
+    def wake() -> None:
+        from analyticsd.devices.cuda.driver import gpu_for
+
+        gpu_for(runtime)
+
+    if wants_cuda(runtime):
+        start_thread("wake", wake)
 
 
 def wants_cuda(runtime: Runtime) -> bool:

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from analyticsd.devices import geometry, open_device
 from analyticsd.devices.base import Detected, Detecting
 from analyticsd.frames import Frame
 from analyticsd.messages import Message
-from analyticsd.models.lineup import Lineup, load_lineup
+from analyticsd.models.lineup import load_lineup
 from analyticsd.scene import Scene
 from analyticsd.service import timings
 from analyticsd.stamp import Stamp
@@ -20,10 +21,19 @@ from analyticsd.threads import start_thread
 class Analyzer:
     """Making one loads the models, and builds their engines if need be."""
 
-    def __init__(self, config: Config, stamp: Stamp) -> None:
+    def __init__(
+        self, config: Config, stamp: Stamp, meanwhile: Callable[[], object] = list
+    ) -> None:
+        """Opening the device takes seconds, and leaves the interpreter free for `meanwhile`."""
         self.lineup = lineup = load_lineup(config)
-        scene = start_thread("compile", lambda: _compiled_scene(lineup, config, stamp))
-        self.device = open_device(lineup, config.runtime)  # meanwhile, since both take seconds
+
+        def compiled_scene() -> Scene:
+            meanwhile()
+            geometry.compile_ahead(lineup)
+            return Scene(lineup.detector, lineup.classifiers, config.tracking, stamp)
+
+        scene = start_thread("compile", compiled_scene)
+        self.device = open_device(lineup, config.runtime)
         self.scene = scene.result()
         self.analyzed: Counter[str] = Counter()  # frames, by camera
         self.excess: Counter[str] = Counter()  # boxes and crops that there was no room for
@@ -65,8 +75,3 @@ class Analyzer:
     def forget(self, camera_id: str) -> None:
         self.scene.forget(camera_id)
         del self.analyzed[camera_id], self.excess[camera_id]
-
-
-def _compiled_scene(lineup: Lineup, config: Config, stamp: Stamp) -> Scene:
-    geometry.compile_ahead(lineup)
-    return Scene(lineup.detector, lineup.classifiers, config.tracking, stamp)

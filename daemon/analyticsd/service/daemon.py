@@ -11,10 +11,11 @@ from typing import Any
 
 import structlog
 
-from analyticsd import __version__, messages
+from analyticsd import __version__, heap, messages
 from analyticsd.cameras.express.lane import compile_ahead
 from analyticsd.config.schema import Config
 from analyticsd.config.shard import Shard
+from analyticsd.devices import wake_device
 from analyticsd.service import systemd
 from analyticsd.service.analyzer import Analyzer
 from analyticsd.service.fleet import Fleet
@@ -22,7 +23,7 @@ from analyticsd.service.outlet import Outlet
 from analyticsd.service.pipeline import Pipeline
 from analyticsd.service.reload import own_cameras, reload
 from analyticsd.stamp import Stamp
-from analyticsd.threads import in_thread, start_thread
+from analyticsd.threads import in_thread
 
 log = structlog.get_logger()
 
@@ -37,6 +38,7 @@ class Daemon:
         self._cameras = own_cameras(config, shard)
         self._stamp = Stamp(f"{socket.gethostname()}:{shard.number}" if shard else None)
         self._outlet = Outlet(config)  # before the models, since a busy port is quick to find
+        wake_device(config.runtime)
         self._web = None
         if config.http:
             from analyticsd.service.web import WebServer
@@ -60,9 +62,8 @@ class Daemon:
             await self._serve(loading.result(), stopped)
 
     def _load(self) -> Analyzer:
-        compiled = start_thread("compile", compile_ahead)
-        analyzer = Analyzer(self._config, self._stamp)
-        compiled.result()
+        analyzer = Analyzer(self._config, self._stamp, meanwhile=compile_ahead)
+        heap.trim()
         return analyzer
 
     async def _serve(self, analyzer: Analyzer, stopped: "asyncio.Future[Any]") -> None:

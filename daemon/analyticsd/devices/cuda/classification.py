@@ -2,26 +2,23 @@
 
 import numpy as np
 
-from analyticsd.config.schema import Runtime
 from analyticsd.devices import geometry
 from analyticsd.devices.cuda.driver import Gpu
 from analyticsd.devices.cuda.kernels import Resample
 from analyticsd.devices.cuda.memory import PinnedBuffer
-from analyticsd.devices.cuda.provision import open_runner
+from analyticsd.devices.cuda.runner import Runner
 from analyticsd.frames import Crops, Floats, Frame
 from analyticsd.models.specs import Classifier
 
-_SIZES = (16, 64, 128)
+SIZES = (16, 64, 128)
 
 
 class Classification:
-    def __init__(self, gpu: Gpu, classifier: Classifier, runtime: Runtime) -> None:
-        self._classifier = classifier
-        self._runner = open_runner(gpu, classifier, runtime, _SIZES)
-        self._resample = Resample(gpu, runtime.max_batch, self._runner.max_batch)
+    def __init__(self, gpu: Gpu, classifier: Classifier, runner: Runner, max_frames: int) -> None:
+        self._classifier, self._runner = classifier, runner
+        self._resample = Resample(gpu, max_frames, self._runner.max_batch)
         self._results = PinnedBuffer((self._runner.max_batch, classifier.width))
-        self._graphs = self._runner.capture(_SIZES, self._enqueue)
-        self._runner.plan.save_compiled()
+        self._graphs = self._runner.capture(self._enqueue)
 
     def _enqueue(self, count: int) -> None:
         runner, stream = self._runner, self._runner.stream

@@ -5,18 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from analyticsd.config.schema import Runtime
 from analyticsd.devices import geometry
 from analyticsd.devices.base import Detected, Detecting
 from analyticsd.devices.cuda.driver import Event, Gpu
 from analyticsd.devices.cuda.kernels import Decode, Resample, Suppress
 from analyticsd.devices.cuda.memory import DeviceBuffer
-from analyticsd.devices.cuda.provision import open_runner
+from analyticsd.devices.cuda.runner import Runner
 from analyticsd.frames import Frame, Ints
 from analyticsd.models.specs import Detector
 
 IN_FLIGHT = 2
-_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
+SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 
 
 class _Turn:
@@ -34,18 +33,16 @@ class _Turn:
 
 
 class Detection:
-    def __init__(self, gpu: Gpu, detector: Detector, runtime: Runtime) -> None:
-        self._gpu, self._detector = gpu, detector
-        self.runner = runner = open_runner(gpu, detector, runtime, _SIZES)
+    def __init__(self, gpu: Gpu, detector: Detector, runner: Runner) -> None:
+        self._gpu, self._detector, self.runner = gpu, detector, runner
         self._owners = np.arange(runner.max_batch, dtype=np.int32)
         self._decode, self._candidates = None, runner.output
         if not runner.recipe.plugin:
             self._decode = Decode(gpu, detector.decoding)
             self._candidates = DeviceBuffer(runner.max_batch * detector.decoding.predictions * 24)
         turns = [_Turn(gpu, detector, runner.max_batch) for _ in range(IN_FLIGHT)]
-        graphs = [runner.capture(_SIZES, partial(self._enqueue, turn)) for turn in turns]
+        graphs = [runner.capture(partial(self._enqueue, turn)) for turn in turns]
         self._turns = itertools.cycle(zip(turns, graphs, strict=True))
-        runner.plan.save_compiled()
 
     def submit(self, frames: list[Frame]) -> Detecting:
         (turn, graphs), stream, count = next(self._turns), self.runner.stream, len(frames)

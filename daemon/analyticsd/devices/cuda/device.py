@@ -1,6 +1,9 @@
 """Runs the networks on TensorRT, between our kernels."""
 
 import threading
+from concurrent.futures import wait
+from contextvars import copy_context
+from functools import partial
 
 import numpy as np
 from av.codec.hwaccel import HWAccel
@@ -8,20 +11,21 @@ from av.codec.hwaccel import HWAccel
 from analyticsd.config.schema import Runtime
 from analyticsd.devices import geometry
 from analyticsd.devices.base import Detected, Detecting
-from analyticsd.devices.cuda.classification import Classification
-from analyticsd.devices.cuda.detection import IN_FLIGHT, Detection
-from analyticsd.devices.cuda.driver import Gpu, Stream
+from analyticsd.devices.cuda import classification, detection
+from analyticsd.devices.cuda.driver import Gpu, Stream, gpu_for
 from analyticsd.devices.cuda.kernels import Resample
 from analyticsd.devices.cuda.memory import PinnedBuffer
 from analyticsd.devices.cuda.pictures import Intake
-from analyticsd.devices.cuda.provision import gpu_for
+from analyticsd.devices.cuda.provision import open_runner
+from analyticsd.devices.cuda.runner import Runner
 from analyticsd.frames import Crops, Floats, Frame, Pixels
 from analyticsd.models.lineup import Lineup
-from analyticsd.models.specs import Canvas
+from analyticsd.models.specs import Canvas, Classifier, Detector
+from analyticsd.threads import start_thread
 
 
 class CudaDevice:
-    in_flight = IN_FLIGHT
+    in_flight = detection.IN_FLIGHT
 
     def __init__(self, lineup: Lineup, runtime: Runtime) -> None:
         self.gpu = gpu = gpu_for(runtime)
@@ -30,8 +34,12 @@ class CudaDevice:
             runtime.decode == "auto" and gpu.architecture != "sm_87"  # FFmpeg cannot use an Orin's
         )
         self.may_overflow = self._nvdec and runtime.decode == "auto"
-        self._detection = Detection(gpu, lineup.detector, runtime)
-        self._classifications = [Classification(gpu, c, runtime) for c in lineup.classifiers]
+        first, *others = _prepared_runners(gpu, lineup, runtime)
+        self._detection = detection.Detection(gpu, lineup.detector, first)
+        self._classifications = [
+            classification.Classification(gpu, classifier, runner, runtime.max_batch)
+            for classifier, runner in zip(lineup.classifiers, others, strict=True)
+        ]
         self._rendering = _Rendering(gpu)
         self.max_batch = min(self._detection.runner.max_batch, runtime.max_batch)
         self.plugin = self._detection.runner.recipe.plugin
@@ -61,6 +69,23 @@ class CudaDevice:
 
     def memory_used(self) -> int:
         return self.gpu.memory_used()
+
+
+def _prepared_runners(gpu: Gpu, lineup: Lineup, runtime: Runtime) -> list[Runner]:
+    """Each takes seconds to prepare, and does so while the next is opened."""
+    runners, preparations = [], []
+    models: list[Detector | Classifier] = [lineup.detector, *lineup.classifiers]
+    try:
+        for model in models:
+            sizes = detection.SIZES if model is lineup.detector else classification.SIZES
+            runners.append(runner := open_runner(gpu, model, runtime, sizes))
+            work = partial(copy_context().run, runner.prepare, sizes)
+            preparations.append(start_thread("prepare", work))
+    finally:
+        wait(preparations)
+    for preparation in preparations:
+        preparation.result()
+    return runners
 
 
 class _Rendering:

@@ -8,6 +8,7 @@ from typing import Any
 
 from cuda.bindings import driver as cu
 
+from analyticsd.config.schema import Runtime
 from analyticsd.errors import AnalyticsError
 
 
@@ -93,6 +94,10 @@ class Gpu:
     def _attribute(self, name: str) -> int:
         attribute = getattr(cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return int(call(cu.cuDeviceGetAttribute, attribute, self._device))
+
+
+def gpu_for(runtime: Runtime) -> Gpu:
+    return Gpu(int(runtime.device.partition(":")[2] or 0))
 
 
 class Event:

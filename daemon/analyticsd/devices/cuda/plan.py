@@ -31,8 +31,11 @@ class Plan:
         self._setting = trt.ExecutionContextAllocationStrategy.USER_MANAGED
         if IS_RTX:
             self._compiled = CacheEntry(cache_dir, "kernels", serialized, VERSION, gpu.name)
-            self._stored = self._compiled.read()
-            self._setting = self._rtx_setting()
+            stored = self._compiled.read() or b""
+            self._setting, self._stored_bytes = self._rtx_setting(), 0
+            if stored and self._kernels.deserialize(stored) is not False:
+                self._stored_bytes = len(stored)
+            self._setting.set_runtime_cache(self._kernels)
 
     def context(self) -> Any:
         context = self.engine.create_execution_context(self._setting)
@@ -42,9 +45,14 @@ class Plan:
         return context
 
     def save_compiled(self) -> None:
-        if IS_RTX and len(content := bytes(self._kernels.serialize())) > len(self._stored or b""):
+        if IS_RTX and len(content := bytes(self._kernels.serialize())) > self._stored_bytes:
             self._compiled.write(content)
-            self._stored = content
+            self._stored_bytes = len(content)
+
+    def settle(self) -> None:
+        """For one that will run no new shape and is not to be saved: frees tens of megabytes."""
+        self.save_compiled()
+        del self.serialized
 
     def _rtx_setting(self) -> Any:
         config = self.engine.create_runtime_config()
@@ -53,9 +61,6 @@ class Plan:
         eager = trt.DynamicShapesKernelSpecializationStrategy.EAGER
         config.dynamic_shapes_kernel_specialization_strategy = eager
         self._kernels = config.create_runtime_cache()
-        if self._stored and self._kernels.deserialize(self._stored) is False:
-            self._stored = None
-        config.set_runtime_cache(self._kernels)
         return config
 
 

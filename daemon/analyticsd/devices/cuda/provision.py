@@ -22,10 +22,6 @@ from analyticsd.models.specs import Classifier, Detector, Origin, Recipe, SavedE
 log = structlog.get_logger()
 
 
-def gpu_for(runtime: Runtime) -> Gpu:
-    return Gpu(int(runtime.device.partition(":")[2] or 0))
-
-
 def open_runner(
     gpu: Gpu, model: Detector | Classifier, runtime: Runtime, sizes: tuple[int, ...] = ()
 ) -> Runner:

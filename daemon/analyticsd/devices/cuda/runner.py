@@ -25,6 +25,8 @@ class Runner:
         cache_dir: Path | None,
     ) -> None:
         self.model, self.recipe, self.max_batch = model, recipe, recipe.max_batch
+        self._gpu = gpu
+        self._prepared: list[int] = []
         [(self._output_name, self.output_shape)] = model.network.outputs.items()
         if recipe.plugin and isinstance(model, Detector):
             plugin.register()
@@ -54,11 +56,20 @@ class Runner:
             context.set_tensor_address(self._output_name, self.output.address)
         enqueue(self._contexts[count], self.stream)
 
-    def capture(self, sizes: tuple[int, ...], work: Callable[[int], None]) -> dict[int, Any]:
-        """What `work` does, as a graph for each count: the smallest of `sizes` that has room."""
-        graphs: dict[int, Any] = {}
+    def prepare(self, sizes: tuple[int, ...]) -> None:
+        """Runs each size once, which is when TensorRT loads its kernels."""
+        self._gpu.enter()
         for size in sorted(set(map(self.padded, up_to(sizes, self.max_batch)))):
             announce(f"{self.model.network.name}: preparing batches of {size}")
+            self.enqueue(size)
+            self._prepared.append(size)
+        self.stream.wait()
+        self.plan.settle()
+
+    def capture(self, work: Callable[[int], None]) -> dict[int, Any]:
+        """What `work` does, as a graph for each count: the smallest prepared size with room."""
+        graphs: dict[int, Any] = {}
+        for size in self._prepared:
             graph = self.stream.capture(partial(work, size))
             graphs |= dict.fromkeys(range(len(graphs) + 1, size + 1), graph)
         return graphs
