@@ -2,6 +2,7 @@
 
 import struct
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -100,6 +101,16 @@ def test_frames_of_different_sizes_and_decoders_share_a_batch(device, tmp_path):
     assert found.rows[2, :4] == pytest.approx(clips.person_box(320, 384), abs=1)
 
 
+def test_batches_in_flight_keep_their_own_results(device, tmp_path):
+    lefts = np.linspace(0.1, 0.6, 6)
+    clip = clips.write_clip(tmp_path / "a.mp4", [clips.scene(left=left) for left in lefts])
+    frames, found = list(frames_of(clip, device)), []
+    for start in range(0, len(frames), device.in_flight):
+        waiting = [device.submit([frame]) for frame in frames[start : start + device.in_flight]]
+        found += [detecting()[0].rows[0, :4] for detecting in waiting]
+    assert found == [pytest.approx(clips.person_box(left=left), abs=1.5) for left in lefts]
+
+
 def test_a_region_of_interest_gives_boxes_in_the_whole_frame(device, tmp_path):
     clip = clips.write_clip(tmp_path / "a.mp4", [clips.scene()])
     [frame] = frames_of(clip, device, roi=(0.4, 0.5, 1, 1))
@@ -122,6 +133,14 @@ def test_a_large_head_does_not_alias(device, tmp_path):
     stripes[:, 1::3] = 255  # sampling the middle of each three would see only white
     [frame] = frames_of(clips.write_clip(tmp_path / "a.mkv", [stripes], "ffv1"), device)
     assert np.abs(device.render(frame, 128) - 85.0).max() <= 2
+
+
+@pytest.mark.skipif(not hasattr(av.VideoStream, "set_display_rotation"), reason="needs PyAV 18")
+def test_a_phones_video_is_seen_upright(device, tmp_path):
+    sideways = np.ascontiguousarray(np.rot90(clips.scene(), -1))
+    clip = clips.write_clip(tmp_path / "a.mp4", [sideways] * 5, bf="2", rotation=90)
+    boxes = [person_in(frame, device) for frame in frames_of(clip, device)]
+    assert boxes == [pytest.approx(clips.person_box(), abs=1)] * 5
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

@@ -33,7 +33,8 @@ def to_frame(picture, pixels="yuv420p", colorspace="ITU709", full_range=False):
 def write_clip(
     path, pictures, codec="libx264", pixels="yuv420p", *, rate=30, audio=False, **options
 ):
-    """`options` are the encoder's, and `colorspace` and `full_range`."""
+    """`options` are the encoder's, and `colorspace`, `full_range` and `rotation`."""
+    rotation = options.pop("rotation", 0)
     jpeg = codec == "mjpeg"
     colorspace = options.pop("colorspace", "ITU601" if jpeg else "ITU709")
     full_range = options.pop("full_range", jpeg)
@@ -46,6 +47,8 @@ def write_clip(
         stream = output.add_stream(codec, rate, defaults.get(codec, {}) | options)
         (stream.height, stream.width), stream.pix_fmt = pictures[0].shape[:2], pixels
         stream.colorspace, stream.color_range = COLORSPACES[colorspace], 2 if full_range else 1
+        if rotation:
+            stream.set_display_rotation(rotation)
         sound = output.add_stream("aac", 8000, layout="mono") if audio else None
         for number, picture in enumerate(pictures):
             frame = to_frame(picture, pixels, colorspace, full_range)

@@ -10,6 +10,7 @@ from av import Packet, VideoFrame
 from av.codec.hwaccel import HWAccel
 from av.video.codeccontext import VideoCodecContext
 
+from analyticsd.cameras.express.libav import is_mirrored
 from analyticsd.cameras.h264 import References, is_idr
 
 MAX_PIXELS = 8192 * 4608
@@ -30,8 +31,9 @@ class Decoder:
         hwaccel: HWAccel | None,
         tolerant: bool,
         on_fallback: Callable[[str], None],
+        recorded: bool = False,
     ) -> None:
-        self._tolerant = tolerant
+        self._tolerant, self._may_be_tagged = tolerant, recorded
         self._software = self._configured(software)
         self._on_fallback = on_fallback
         self._hardware = self._open_hardware(hwaccel) if hwaccel else None
@@ -126,8 +128,16 @@ class Decoder:
         if frames and self._unanswered:
             if frames[0].width < _NVDEC_MIN_WIDTH:
                 return self._fall_back("the picture is too narrow")
+            if self._is_turned(frames[0]):
+                return self._fall_back("the picture is to be turned")
             self._unanswered = []
         return frames
+
+    def _is_turned(self, frame: VideoFrame) -> bool:
+        if self._may_be_tagged:  # as by a phone, and only the file's own context is told of that
+            self._may_be_tagged = False
+            frame = next((f for p in self._unanswered for f in self._software.decode(p)), frame)
+        return bool(frame.rotation) or is_mirrored(frame)
 
     def _fall_back(self, reason: str) -> list[VideoFrame]:
         """If the CPU fails on the same packets, they are damaged and NVDEC is not to blame."""

@@ -91,7 +91,8 @@ class Reader:
         feed.timeline.restart()
         self._source, self._waiting_since = source, None
         # Not a method of ours: a cycle would keep the decoder's memory until a rare collection.
-        self._decoder = Decoder(source.codec, hwaccel, feed.tolerant, partial(_fell_back, feed))
+        fell_back = partial(_fell_back, feed)
+        self._decoder = Decoder(source.codec, hwaccel, feed.tolerant, fell_back, source.recorded)
         self._intake = self._device.intake()
         self._waiting_since = time.monotonic()
         for packet in source.packets():
