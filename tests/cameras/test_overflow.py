@@ -47,4 +47,6 @@ def test_none_moves_while_the_batch_loop_is_behind(idle):
     spare, now = Overflow(inbox), time.monotonic()
     for number in range(DEPTH + 1):
         inbox.put(slot, number)
-    assert [spare.has_room(now + later) for later in (1, 5)] == [False, True]
+    assert not spare.has_room(now + 1)
+    inbox.take(1)
+    assert spare.has_room(now + 2)

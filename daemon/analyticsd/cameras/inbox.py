@@ -8,7 +8,6 @@ import itertools
 import os
 import select
 import struct
-import time
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -67,7 +66,7 @@ class Sender(Protocol):
 
 class Inbox:
     def __init__(self) -> None:
-        self.dropped_at = 0.0  # when a frame last found no room, on the monotonic clock
+        self.taken = self.dropped = 0  # frames
         self._door, self.doorbell = os.pipe()
         os.set_blocking(self._door, False)
         self._poll = select.poll()
@@ -101,6 +100,7 @@ class Inbox:
             self._collect()
             errands = [self._errands.popleft() for _ in range(len(self._errands))]
             if (frames := self._turns(limit)) or errands:
+                self.taken += len(frames)
                 return Batch(frames, errands)
             self._asleep = True
             if not (self._filled or self._errands):
@@ -108,8 +108,7 @@ class Inbox:
             self._asleep = False
 
     def _add(self, slot: Slot, frame: Frame | Promised) -> None:
-        if slot.add(frame):
-            self.dropped_at = time.monotonic()
+        self.dropped += slot.add(frame)
 
     def _wake(self) -> None:
         if self._asleep:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from analyticsd.cameras.inbox import Inbox
 
-_SATURATED = 0.5  # of a camera's time spent waiting for NVDEC; with room, it is under a fifth
+_SATURATED = 0.3  # of a camera's time spent waiting for NVDEC; with room, it is under a fifth
 _SAMPLE = 0.7  # seconds
 _BETWEEN_MOVES = 0.15  # seconds: one move must show before the next is made
 _RESERVE = 0.25  # of the cores stay idle, for the batch loop's sake
+_BEHIND = 0.02  # of the frames are dropped, when the batch loop is the limit
 _CROWD, _CALM = 4, 3.0  # so many decoders, opened within so many seconds, hold up all the others
 
 
@@ -38,6 +39,7 @@ class Overflow:
         self._inbox = inbox
         self._opened = deque([0.0] * _CROWD, maxlen=_CROWD)
         self._asked, self._idle = time.monotonic(), _idle_seconds()
+        self._totals = inbox.taken, inbox.dropped
 
     def note_opened(self, now: float) -> None:
         """A camera has had its first frame from NVDEC."""
@@ -45,13 +47,14 @@ class Overflow:
 
     def has_room(self, now: float) -> bool:
         """True is a place for one camera."""
-        since, before = self._asked, self._idle
+        since, before, (taken, dropped), inbox = self._asked, self._idle, self._totals, self._inbox
         # Neither a crowd's wait nor a batch loop that is behind would be helped by a move.
-        disturbed = max(self._opened[0], self._inbox.dropped_at)
-        if now < since + _BETWEEN_MOVES or now < disturbed + _CALM:
+        if now < since + _BETWEEN_MOVES or now < self._opened[0] + _CALM:
             return False
-        self._asked = now
+        self._asked, self._totals = now, (inbox.taken, inbox.dropped)
         self._idle = _idle_seconds()
+        if inbox.dropped - dropped > _BEHIND * (inbox.taken - taken):
+            return False
         idle_cores = (self._idle - before) / (now - since)
         return idle_cores > max(_RESERVE * len(os.sched_getaffinity(0)), 1)
 

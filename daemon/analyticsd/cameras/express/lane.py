@@ -74,7 +74,7 @@ class Lane:
             self._berths.append(berth := self._intake.berth(self._like))
             self._table["address"][len(berths)] = berth.address
         while self.slot.open and self._collected < trip["posted"]:
-            time.sleep(0.002)  # or Python's next frame would overtake them
+            time.sleep(0.005)  # or Python's next frame would overtake them
         if self.slot.open:
             self._take_back(timeline, tick)
             thinned, dropped = int(trip["thinned"]), int(trip["dropped"])

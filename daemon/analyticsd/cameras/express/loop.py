@@ -94,21 +94,13 @@ def travel(
         trip["packets"] += 1
         stamp = times[trip["packets"] % len(times)]
         stamp[0], stamp[1] = _now(trips, _UNIX), pts
-        trip["heard"] = now = _make_way(trips, berths, frames, unhurried)
+        if now < unhurried and len(berths) - _free_berths(berths, frames) >= _BACKLOG:
+            # Any faster than twice its rate, and a burst would only fill berths and be dropped.
+            _usleep(intc((unhurried - now) * 1e6))
+            trip["heard"] = now = _now(trips, _MONOTONIC)
         if not _decode(trips, data, times, berths, frames):
             return DAMAGED
         trip["decoding"] += _now(trips, _MONOTONIC) - now
-
-
-@compiled
-def _make_way(trips: Table, berths: Table, frames: Table, until: float) -> float:
-    """A burst is decoded as the batch loop takes it, or at twice its rate at least. Any faster,
-    and it would only fill berths and be dropped. Returns the time."""
-    while True:
-        now = _now(trips, _MONOTONIC)
-        if now >= until or len(berths) - _free_berths(berths, frames) < _BACKLOG:
-            return now
-        _usleep(intc(1000))
 
 
 @compiled
