@@ -55,10 +55,12 @@ def detections(*frames):
 class Stage:
     """One camera of 1000 by 1000 pixels. Every classifier gives `answer` for every crop."""
 
-    def __init__(self, fps=30, labels=LABELS, classifiers=None, tracking=True, **settings):
+    def __init__(
+        self, fps=30, labels=LABELS, classifiers=None, tracking=True, as_json=False, **settings
+    ):
         self.classifiers = [classifier()] if classifiers is None else classifiers
         self.scene = Scene(
-            detector(labels), self.classifiers, Tracking(enabled=tracking), Stamp("test")
+            detector(labels), self.classifiers, Tracking(enabled=tracking), Stamp("test"), as_json
         )
         self.camera = camera(**settings)
         self.fps, self.pts, self.size = fps, 0.0, (1000, 1000)

@@ -39,6 +39,7 @@ class Track:
     start: Moment | None = None
     zones: list[str] = field(default_factory=list)
     attributes: Attributes = field(default_factory=dict)
+    shown: Attributes = field(default_factory=dict)  # the same, as its frames' messages have them
     entries: dict[str, float] = field(default_factory=dict)  # the pts at which each visit began
 
 

@@ -42,7 +42,10 @@ class Scene:
         classifiers: Sequence[Classifier],
         tracking: Tracking,
         stamp: Stamp,
+        as_json: bool = False,
     ) -> None:
+        """With `as_json`, frame messages are fit only for a JSON encoder: each track's attributes
+        are encoded when they change, and not for every frame."""
         self._stamp = stamp
         self._confidence = detector.confidence
         self._widths = [classifier.width for classifier in classifiers]
@@ -50,7 +53,9 @@ class Scene:
         self._layout = Layout.empty(len(words.labels), len(words.names))
         self._views: dict[str, View] = {}
         self._mode = (
-            Tracked(words, tracking.lost_after, stamp) if tracking.enabled else Untracked(words)
+            Tracked(words, tracking.lost_after, stamp, as_json)
+            if tracking.enabled
+            else Untracked(words)
         )
         nothing = Detections(np.zeros((0, 6), np.float32), np.zeros(1, np.int32))
         no_answers: list[Floats] = [np.zeros((0, width), np.float32) for width in self._widths]

@@ -1,21 +1,27 @@
 """The scene with tracking on: turns the compiled pass's news into events."""
 
+from typing import cast
+
+import msgspec
+
 from analyticsd.config.schema import Camera
 from analyticsd.frames import Detections
 from analyticsd.messages import Event, Object
 from analyticsd.scene import passes, votes
 from analyticsd.scene.batch import Batch
-from analyticsd.scene.ledger import Ledger, Moment
+from analyticsd.scene.ledger import Ledger, Moment, Track
 from analyticsd.scene.records import CROSSED_IN, ENTERED, FREE, LEFT, LOST, NONE, STARTED, Table
 from analyticsd.scene.tables import Layout, News, Pool
 from analyticsd.scene.view import View
-from analyticsd.scene.vocabulary import Vocabulary
+from analyticsd.scene.vocabulary import Attributes, Vocabulary
 from analyticsd.stamp import Stamp
 
 
 class Tracked:
-    def __init__(self, vocabulary: Vocabulary, lost_after: float, stamp: Stamp) -> None:
-        self._words = vocabulary
+    def __init__(
+        self, vocabulary: Vocabulary, lost_after: float, stamp: Stamp, as_json: bool
+    ) -> None:
+        self._words, self._as_json = vocabulary, as_json
         self._lost_after = float(lost_after)
         self._ledger = Ledger(stamp)
         self._pool = Pool.empty(len(vocabulary.readers), len(vocabulary.names), vocabulary.columns)
@@ -52,7 +58,7 @@ class Tracked:
         for frame, slot, change, *answers in updates.tolist():
             track = self._ledger.tracks[slot]
             before = track.attributes
-            track.attributes = before | self._words.attributes(answers)
+            self._describe(track, before | self._words.attributes(answers))
             if change == votes.RELABELLED:
                 view, moment = batch.views[frame], self._last_seen(slot)
                 batch.events[frame] += self._ledger.relabel(view, slot, moment, before)
@@ -60,7 +66,7 @@ class Tracked:
     def objects(self, batch: Batch) -> list[Object]:
         tracks = map(self._ledger.tracks.__getitem__, batch.sightings["slot"].tolist())
         return [
-            Object(label, score, box, head, track.id, track.zones, track.attributes)
+            Object(label, score, box, head, track.id, track.zones, track.shown)
             for label, score, box, head, track in zip(
                 *batch.columns(self._words.labels), tracks, strict=True
             )
@@ -92,6 +98,11 @@ class Tracked:
             if slot in self._ledger.tracks
             for event in self._ledger.end(view, slot, self._last_seen(slot), reason)
         ]
+
+    def _describe(self, track: Track, attributes: Attributes) -> None:
+        track.attributes = track.shown = attributes
+        if self._as_json and attributes:
+            track.shown = cast(Attributes, msgspec.Raw(msgspec.json.encode(attributes)))
 
     def _reserve(self, count: int) -> None:
         """Every box of a batch might begin a track."""
@@ -139,6 +150,4 @@ class Tracked:
             if name not in allowed:
                 self._pool.ballots[slots, question] = 0
         for track in filter(None, map(self._ledger.tracks.get, slots)):
-            track.attributes = {
-                name: value for name, value in track.attributes.items() if name in allowed
-            }
+            self._describe(track, {k: v for k, v in track.attributes.items() if k in allowed})

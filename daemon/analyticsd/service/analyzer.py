@@ -2,10 +2,10 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
 
 import numpy as np
 
+from analyticsd.cameras.express import lane
 from analyticsd.config.schema import Config
 from analyticsd.devices import geometry, open_device
 from analyticsd.devices.base import Detected, Detecting
@@ -21,19 +21,19 @@ from analyticsd.threads import start_thread
 class Analyzer:
     """Making one loads the models, and builds their engines if need be."""
 
-    def __init__(
-        self, config: Config, stamp: Stamp, meanwhile: Callable[[], object] = list
-    ) -> None:
-        """Opening the device takes seconds, and leaves the interpreter free for `meanwhile`."""
+    def __init__(self, config: Config, stamp: Stamp, *, for_daemon: bool = False) -> None:
+        """A daemon's frames come by the express lane, and its messages are only ever encoded."""
+        as_json = for_daemon and config.publish.encoding == "json"
         self.lineup = lineup = load_lineup(config)
 
         def compiled_scene() -> Scene:
-            meanwhile()
+            if for_daemon:
+                lane.compile_ahead()
             geometry.compile_ahead(lineup)
-            return Scene(lineup.detector, lineup.classifiers, config.tracking, stamp)
+            return Scene(lineup.detector, lineup.classifiers, config.tracking, stamp, as_json)
 
         scene = start_thread("compile", compiled_scene)
-        self.device = open_device(lineup, config.runtime)
+        self.device = open_device(lineup, config.runtime)  # meanwhile, since both take seconds
         self.scene = scene.result()
         self.analyzed: Counter[str] = Counter()  # frames, by camera
         self.excess: Counter[str] = Counter()  # boxes and crops that there was no room for

@@ -12,7 +12,6 @@ from typing import Any
 import structlog
 
 from analyticsd import __version__, heap, messages
-from analyticsd.cameras.express.lane import compile_ahead
 from analyticsd.config.schema import Config
 from analyticsd.config.shard import Shard
 from analyticsd.devices import wake_device
@@ -62,7 +61,7 @@ class Daemon:
             await self._serve(loading.result(), stopped)
 
     def _load(self) -> Analyzer:
-        analyzer = Analyzer(self._config, self._stamp, meanwhile=compile_ahead)
+        analyzer = Analyzer(self._config, self._stamp, for_daemon=True)
         heap.trim()
         return analyzer
 

@@ -1,8 +1,6 @@
 """The one thread that owns the publishing socket."""
 
-import ctypes
 import queue
-import sys
 import time
 from collections.abc import Sequence
 
@@ -13,14 +11,10 @@ from analyticsd.config.schema import Publish
 from analyticsd.messages import Message
 from analyticsd.service import timings
 from analyticsd.service.gate import server_socket
+from analyticsd.service.sending import send
 from analyticsd.sockets import attach
 
 _LINGER_MS = 500
-
-# pyzmq gives up the interpreter lock for each part that it sends, and then queues for it behind
-# every camera. A PUB socket never blocks, so its libzmq is called with the lock held instead.
-_send = ctypes.PyDLL(sys.modules[zmq.backend.Socket.__module__].__file__).zmq_send
-_send.argtypes = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_int
 
 
 class Publisher:
@@ -45,15 +39,10 @@ class Publisher:
         self._outbox.put(None)
 
     def run(self) -> None:
-        socket, more = self._socket.underlying, int(zmq.SNDMORE)
         while messages := self._outbox.get():
             started = time.monotonic()
-            for message in messages:
-                topic, payload = message.topic.encode(), self._encode(message)
-                while _send(socket, topic, len(topic), more) < 0:
-                    pass  # only a signal can interrupt it
-                while _send(socket, payload, len(payload), 0) < 0:
-                    pass
+            parts = [part for m in messages for part in (m.topic.encode(), self._encode(m))]
+            send(self._socket, parts)
             timings.PUBLISH.observe(time.monotonic() - started)
         self._socket.close(_LINGER_MS)
         self._socket.context.term()

@@ -1,0 +1,36 @@
+"""Hands a batch of messages to libzmq in one call, without the interpreter lock.
+
+pyzmq would give the lock up for each part, and queue for it behind every camera.
+"""
+
+import ctypes
+import sys
+
+import numpy as np
+import zmq
+from llvmlite.binding import add_symbol
+from numba import intc, uintp
+from numba.types import ExternalFunction
+from numpy.typing import NDArray
+
+from analyticsd.jit import blocking
+
+_LIBRARY = ctypes.CDLL(sys.modules[zmq.backend.Socket.__module__].__file__)
+add_symbol("pyzmq_send", ctypes.cast(_LIBRARY.zmq_send, ctypes.c_void_p).value)
+_zmq_send = ExternalFunction("pyzmq_send", intc(uintp, uintp, uintp, intc))
+_MORE = int(zmq.SNDMORE)
+
+
+def send(socket: "zmq.Socket[bytes]", parts: list[bytes]) -> None:
+    """`parts` has a topic and a payload for each message. The socket must never block."""
+    sizes = np.array(list(map(len, parts)), np.uintp)
+    _send(socket.underlying, np.frombuffer(b"".join(parts), np.uint8), sizes)
+
+
+@blocking
+def _send(socket: int, data: NDArray[np.uint8], sizes: NDArray[np.uintp]) -> None:
+    address = data.ctypes.data
+    for index, size in enumerate(sizes):
+        while _zmq_send(uintp(socket), address, size, intc(0 if index % 2 else _MORE)) < 0:
+            pass  # only a signal can interrupt it
+        address += size
