@@ -1,6 +1,6 @@
 """How the daemon does on rising numbers of RTSP cameras. docs/performance.md has the method.
 
-python -m bench.cameras CLIP 1 16 64 128 160 [--ceiling] [--ultralytics yolov8n.pt] [--plot a.png]
+python -m bench.cameras CLIP 1 64 128 160:60 [--ceiling] [--ultralytics yolov8n.pt] [--plot a.png]
 """
 
 import argparse
@@ -60,13 +60,18 @@ def plot(results: list[Result], ceiling: float | None, path: Path) -> None:
     axes.figure.savefig(path)
 
 
+def count_and_seconds(text: str) -> tuple[int, float]:
+    count, _, seconds = text.partition(":")
+    return int(count), float(seconds or 0)
+
+
 def command_line() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clip", type=Path)
-    parser.add_argument("counts", type=int, nargs="+", metavar="CAMERAS")
+    parser.add_argument("counts", type=count_and_seconds, nargs="+", metavar="CAMERAS[:SECONDS]")
     parser.add_argument("--config", type=Path, help="its models are used, and not its cameras")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    parser.add_argument("--seconds", type=float, default=30, help="for each number of cameras")
+    parser.add_argument("--seconds", type=float, default=30, help="for a count that names none")
     parser.add_argument("--settle", type=float, default=5, help="seconds before each of them")
     parser.add_argument("--shards", type=int, default=1)
     parser.add_argument("--ceiling", action="store_true", help="measure NVDEC alone, first")
@@ -80,13 +85,13 @@ def main() -> None:
     options, results = command_line(), []
     flags = [f"--set={override}" for override in options.set]
     most_fps = figure_from("bench.ceiling", options.clip) if options.ceiling else 0
-    with Studio(options.clip, max(options.counts)) as studio:
+    with Studio(options.clip, max(options.counts)[0]) as studio:
         if most_fps:
             print(f"NVDEC alone: {most_fps:.0f} fps, or {most_fps / studio.rate:.0f} cameras")
         with Trial(studio, models_of(options.config), flags, options.shards) as trial:
             print(f"First result after {trial.first_result:.1f} s\n\n{HEADING}", flush=True)
-            for count in sorted(options.counts):
-                results.append(trial.measure(count, options.seconds, options.settle))
+            for count, seconds in sorted(options.counts):
+                results.append(trial.measure(count, seconds or options.seconds, options.settle))
                 print(results[-1], flush=True)
         print("", stages.HEADING, *(result.stages for result in results), sep="\n")
         print(f"\nMost held: {max((r.cameras for r in results if r.holds), default=0)} cameras")

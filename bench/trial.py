@@ -22,8 +22,8 @@ FIGURES = {
     "line": [{"name": "across", "points": [[0.3, 1], [0.3, 0]]}],
 }
 HEADING = (
-    "| Cameras | On NVDEC | fps | Delivered | Worst camera | p50 ms | p99 ms | p99 after `time` "
-    "| Cores | Host MiB | GPU MiB |\n" + "| ---: " * 11 + "|"
+    "| Cameras | Seconds | On NVDEC | fps | Delivered | Worst camera | p50 ms | p99 ms "
+    "| p99 after `time` | Cores | Host MiB | GPU MiB |\n" + "| ---: " * 12 + "|"
 )
 
 
@@ -38,6 +38,7 @@ class Heard(msgspec.Struct):
 @dataclass
 class Result:
     cameras: int
+    seconds: float
     on_nvdec: int
     fps: float
     delivered: float  # the share of the frames that the cameras sent
@@ -56,8 +57,8 @@ class Result:
 
     def __str__(self) -> str:
         return (
-            f"| {self.cameras} | {self.on_nvdec} | {self.fps:.0f} | {self.delivered:.2%} "
-            f"| {self.worst_camera:.1%} | {self.p50:.1f} | {self.p99:.1f} "
+            f"| {self.cameras} | {self.seconds:g} | {self.on_nvdec} | {self.fps:.0f} "
+            f"| {self.delivered:.2%} | {self.worst_camera:.1%} | {self.p50:.1f} | {self.p99:.1f} "
             f"| {self.p99_after_time:.1f} | {self.cores:.1f} | {self.host_mib:.0f} "
             f"| {self.gpu_mib:.0f} |"
         )
@@ -95,7 +96,7 @@ class Trial:
         for daemon in self.daemons:
             daemon.write_config(self._with_cameras(count))
             daemon.process.send_signal(signal.SIGHUP)
-        patience = time.time() + 30
+        patience = time.time() + 60
         while len(self._frames) < count and time.time() < patience:
             self._listen(0.1)
         self._listen(settle - 0.5)
@@ -112,6 +113,7 @@ class Trial:
         (got, due), delays = np.transpose(shares), np.concatenate(delays) * 1000
         return Result(
             count,
+            seconds,
             list(self._decoders.values()).count("nvdec"),
             got.sum() / (end - begin),
             got.sum() / due.sum(),
