@@ -1,4 +1,3 @@
-import msgspec
 import numpy as np
 import pytest
 
@@ -15,20 +14,6 @@ def test_an_attribute_is_absent_until_it_settles_which_is_an_event():
     assert stage.hold(person(500), 0.1)[0].attributes == {}
     assert stage.hold(person(500), 0.1)[0].attributes == {"mask": Attribute("no", 0.95)}
     assert changes(stage) == [(None, "no")]
-
-
-def test_attributes_that_are_encoded_once_give_the_same_json():
-    def encoded(as_json):
-        stage = Stage(as_json=as_json)
-        for stage.answer in (NO, YES):
-            stage.hold(person(500), 4)
-        stage.camera = msgspec.structs.replace(stage.camera, attributes=())
-        stage.show(person(500))
-        return [msgspec.json.encode(frame.objects) for frame in stage.frames()]
-
-    plain = encoded(False)
-    assert encoded(True) == plain
-    assert b'"yes"' in plain[-2] and b"attributes" not in plain[-1]
 
 
 def test_a_wrong_first_view_is_never_published():

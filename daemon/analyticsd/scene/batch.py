@@ -1,8 +1,9 @@
 """A batch on its way through the scene."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
-from analyticsd.messages import Box, Event
+from analyticsd.messages import Box, Event, Object
 from analyticsd.scene.crops import Picks
 from analyticsd.scene.records import PLAIN_SIGHTING, Table
 from analyticsd.scene.view import View
@@ -23,6 +24,9 @@ class Batch:
 
     def crops(self, reader: int) -> Table:
         return self.picks.crops[reader, : self.picks.counts[reader]]
+
+    def by_frame(self, objects: list[Object]) -> list[list[Object]]:
+        return [objects[start:stop] for start, stop in pairwise(self.starts)]
 
     def columns(
         self, labels: list[str]

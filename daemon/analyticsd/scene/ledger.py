@@ -39,8 +39,8 @@ class Track:
     start: Moment | None = None
     zones: list[str] = field(default_factory=list)
     attributes: Attributes = field(default_factory=dict)
-    shown: Attributes = field(default_factory=dict)  # the same, as its frames' messages have them
     entries: dict[str, float] = field(default_factory=dict)  # the pts at which each visit began
+    ending: bytes = b""  # of its object in JSON, kept by `Listing` until either of those changes
 
 
 class Ledger:
@@ -65,7 +65,7 @@ class Ledger:
 
     def enter(self, view: View, slot: int, moment: Moment, zone: str) -> Event:
         track, count = self.tracks[slot], view.zones[zone]
-        track.zones = [*track.zones, zone]
+        track.zones, track.ending = [*track.zones, zone], b""
         view.zones[zone] = ZoneCount(count.occupancy + 1, count.entered + 1)
         event = self._event(view, "zone_enter", track, moment, zone=zone)
         track.entries[zone] = event.pts
@@ -73,7 +73,7 @@ class Ledger:
 
     def leave(self, view: View, slot: int, moment: Moment, zone: str, reason: str) -> Event:
         track, count = self.tracks[slot], view.zones[zone]
-        track.zones = [name for name in track.zones if name != zone]
+        track.zones, track.ending = [name for name in track.zones if name != zone], b""
         view.zones[zone] = ZoneCount(count.occupancy - 1, count.entered)
         duration = round(moment.pts - track.entries.pop(zone), 3)
         return self._event(

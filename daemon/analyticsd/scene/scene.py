@@ -44,8 +44,7 @@ class Scene:
         stamp: Stamp,
         as_json: bool = False,
     ) -> None:
-        """With `as_json`, frame messages are fit only for a JSON encoder: each track's attributes
-        are encoded when they change, and not for every frame."""
+        """With `as_json`, frame messages are fit only for a JSON encoder: see `listing`."""
         self._stamp = stamp
         self._confidence = detector.confidence
         self._widths = [classifier.width for classifier in classifiers]
@@ -112,16 +111,15 @@ class Scene:
 
     def _tell(self, observation: Observation) -> list[messages.Message]:
         batch = observation.batch
-        objects = self._mode.objects(batch)
         told: list[messages.Message] = []
-        for frame, header, (start, stop), events in zip(
+        for frame, header, objects, events in zip(
             observation.frames,
             observation.headers,
-            itertools.pairwise(batch.starts),
+            self._mode.objects(batch),
             batch.events,
             strict=True,
         ):
-            told.append(_frame_message(frame, header, objects[start:stop]))
+            told.append(_frame_message(frame, header, objects))
             told += events
         return told
 

@@ -2,18 +2,17 @@
 
 from typing import cast
 
-import msgspec
-
 from analyticsd.config.schema import Camera
 from analyticsd.frames import Detections
 from analyticsd.messages import Event, Object
 from analyticsd.scene import passes, votes
 from analyticsd.scene.batch import Batch
-from analyticsd.scene.ledger import Ledger, Moment, Track
+from analyticsd.scene.ledger import Ledger, Moment
+from analyticsd.scene.listing import Listing
 from analyticsd.scene.records import CROSSED_IN, ENTERED, FREE, LEFT, LOST, NONE, STARTED, Table
 from analyticsd.scene.tables import Layout, News, Pool
 from analyticsd.scene.view import View
-from analyticsd.scene.vocabulary import Attributes, Vocabulary
+from analyticsd.scene.vocabulary import Vocabulary
 from analyticsd.stamp import Stamp
 
 
@@ -21,7 +20,8 @@ class Tracked:
     def __init__(
         self, vocabulary: Vocabulary, lost_after: float, stamp: Stamp, as_json: bool
     ) -> None:
-        self._words, self._as_json = vocabulary, as_json
+        self._words = vocabulary
+        self._listing = Listing(vocabulary.labels) if as_json else None
         self._lost_after = float(lost_after)
         self._ledger = Ledger(stamp)
         self._pool = Pool.empty(len(vocabulary.readers), len(vocabulary.names), vocabulary.columns)
@@ -58,19 +58,21 @@ class Tracked:
         for frame, slot, change, *answers in updates.tolist():
             track = self._ledger.tracks[slot]
             before = track.attributes
-            self._describe(track, before | self._words.attributes(answers))
+            track.attributes, track.ending = before | self._words.attributes(answers), b""
             if change == votes.RELABELLED:
                 view, moment = batch.views[frame], self._last_seen(slot)
                 batch.events[frame] += self._ledger.relabel(view, slot, moment, before)
 
-    def objects(self, batch: Batch) -> list[Object]:
+    def objects(self, batch: Batch) -> list[list[Object]]:
         tracks = map(self._ledger.tracks.__getitem__, batch.sightings["slot"].tolist())
-        return [
-            Object(label, score, box, head, track.id, track.zones, track.shown)
-            for label, score, box, head, track in zip(
-                *batch.columns(self._words.labels), tracks, strict=True
-            )
+        if self._listing:
+            return cast(list[list[Object]], self._listing(batch, tracks))
+        columns = zip(*batch.columns(self._words.labels), tracks, strict=True)
+        objects = [
+            Object(label, score, box, head, track.id, track.zones, track.attributes)
+            for label, score, box, head, track in columns
         ]
+        return batch.by_frame(objects)
 
     def reconfigure(self, view: View, camera: Camera, layout: Layout) -> list[Event]:
         """Carries a camera's tracks over to new settings, and ends the visits that cannot go on."""
@@ -98,11 +100,6 @@ class Tracked:
             if slot in self._ledger.tracks
             for event in self._ledger.end(view, slot, self._last_seen(slot), reason)
         ]
-
-    def _describe(self, track: Track, attributes: Attributes) -> None:
-        track.attributes = track.shown = attributes
-        if self._as_json and attributes:
-            track.shown = cast(Attributes, msgspec.Raw(msgspec.json.encode(attributes)))
 
     def _reserve(self, count: int) -> None:
         """Every box of a batch might begin a track."""
@@ -150,4 +147,5 @@ class Tracked:
             if name not in allowed:
                 self._pool.ballots[slots, question] = 0
         for track in filter(None, map(self._ledger.tracks.get, slots)):
-            self._describe(track, {k: v for k, v in track.attributes.items() if k in allowed})
+            kept = {name: value for name, value in track.attributes.items() if name in allowed}
+            track.attributes, track.ending = kept, b""

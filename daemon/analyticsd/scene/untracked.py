@@ -50,8 +50,8 @@ class Untracked:
         for index, *answers in rows.tolist():
             self._objects[index].attributes.update(self._words.attributes(answers))
 
-    def objects(self, batch: Batch) -> list[Object]:
-        return self._objects
+    def objects(self, batch: Batch) -> list[list[Object]]:
+        return batch.by_frame(self._objects)
 
     def reconfigure(self, view: View, camera: Camera, layout: Layout) -> list[Event]:
         return []
