@@ -10,6 +10,7 @@ import av
 import numpy as np
 import pytest
 
+from analyticsd.cameras import decoder
 from analyticsd.cameras.express import libav
 from analyticsd.cameras.express.lane import Lane, compile_ahead
 from analyticsd.cameras.inbox import Inbox
@@ -17,6 +18,7 @@ from analyticsd.cameras.supervisor import Supervisor
 from tests.cameras.test_reader import PAN, rewritten
 from tests.support import clips
 from tests.support.loading import device_for, feed_of, frames_of
+from tests.support.rig import wait_for
 
 pytestmark = pytest.mark.skipif(not libav.KNOWN, reason="this PyAV has no express lane")
 
@@ -111,6 +113,26 @@ def test_a_lost_reference_is_noticed_in_the_lane(rig, device, tmp_path, codec):
         seen = {number(take()) for _ in range(30)}
     assert seen <= {0, 1, 2, 3, *range(10, 20)}
     assert feed.damaged >= 5
+
+
+def test_a_camera_that_waits_to_open_its_decoder_is_still_read(rig, device, tmp_path, monkeypatch):
+    if not device.hwaccel():  # only the queue is tested, so any decoder will do
+        monkeypatch.setattr(type(device), "hwaccel", lambda _: True)
+        monkeypatch.setattr(decoder.Decoder, "_make_hardware", lambda self, _: self._software)
+        monkeypatch.setattr(decoder, "_NVDEC_MIN_WIDTH", 0)
+    monkeypatch.setattr(decoder, "_LONGEST_WAIT", 0.1)
+    clip = clips.write_clip(tmp_path / "a.mp4", PAN)
+    number = numbering(clip, device)
+    rig.play(clip, "a")
+    decoder._OPENING.acquire()
+    with connected(rig.url("a"), device, timeout=1) as (feed, take):
+        try:
+            wait_for(lambda: feed.dropped > 60)
+        finally:
+            decoder._OPENING.release()
+        assert not feed.decoded
+        assert number(take()) in (0, 10)
+        assert not feed.damaged and not feed.tolerant
 
 
 def test_a_frame_that_is_dropped_is_never_made(rig, device, tmp_path, redeemed, monkeypatch):

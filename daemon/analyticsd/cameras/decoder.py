@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from typing import cast
 
 import av
@@ -18,10 +17,15 @@ _NVDEC_MIN_WIDTH = 320  # `devices.cuda.pictures` relies on this
 _MAX_UNANSWERED = 32  # packets; no decoder holds back more
 # The driver opens one decoder at a time anyway, and running cameras would join its queue.
 _OPENING = threading.Lock()
+_LONGEST_WAIT = 2  # seconds for it: a server hangs up on a camera that is not being read
 
 
 class Damaged(Exception):
     """Nothing can be trusted until the next keyframe."""
+
+
+class Crowded(Exception):
+    """Too many others are waiting to open NVDEC. Try again at the next keyframe."""
 
 
 class Decoder:
@@ -36,9 +40,9 @@ class Decoder:
         self._tolerant, self._may_be_tagged = tolerant, recorded
         self._software = self._configured(software)
         self._on_fallback = on_fallback
-        self._hardware = self._open_hardware(hwaccel) if hwaccel else None
+        self._hardware = self._make_hardware(hwaccel) if hwaccel else None
         self._unanswered: list[Packet] = []  # a keyframe and what followed, until a frame comes
-        self._turn: AbstractContextManager[object] = _OPENING
+        self._is_open, self._patience = False, -1 if recorded else _LONGEST_WAIT
         self._at_gap = False
         self._resumed: int | None = None  # the pts of a keyframe after a gap, until a frame comes
         extradata = software.extradata or b""
@@ -95,7 +99,7 @@ class Decoder:
             self.context.flush_buffers()
         self._at_gap, self._resumed = False, packet.pts
 
-    def _open_hardware(self, hwaccel: HWAccel) -> VideoCodecContext | None:
+    def _make_hardware(self, hwaccel: HWAccel) -> VideoCodecContext | None:
         source = self._software
         if (source.width | source.height) & 1:
             self._on_fallback("it would round the picture's odd size up")
@@ -118,9 +122,7 @@ class Decoder:
         if packet.is_keyframe or 0 < len(self._unanswered) < _MAX_UNANSWERED:
             self._unanswered.append(packet)
         try:
-            with self._turn:
-                self._turn = nullcontext()
-                frames = self._hardware.decode(packet)
+            frames = self._hardware.decode(packet) if self._is_open else self._open_with(packet)
         except av.FFmpegError as error:
             if not self._unanswered:
                 raise
@@ -132,6 +134,15 @@ class Decoder:
                 return self._fall_back("the picture is to be turned")
             self._unanswered = []
         return frames
+
+    def _open_with(self, packet: Packet) -> list[VideoFrame]:
+        if not _OPENING.acquire(timeout=self._patience):
+            raise Crowded
+        try:
+            self._is_open = True
+            return self.context.decode(packet)
+        finally:
+            _OPENING.release()
 
     def _is_turned(self, frame: VideoFrame) -> bool:
         if self._may_be_tagged:  # as by a phone, and only the file's own context is told of that

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import structlog
 from av import Packet, VideoFrame
 
-from analyticsd.cameras.decoder import Damaged, Decoder
+from analyticsd.cameras.decoder import Crowded, Damaged, Decoder
 from analyticsd.cameras.errors import Unfamiliar
 from analyticsd.cameras.express import libav
 from analyticsd.cameras.express.lane import Lane
@@ -117,6 +117,9 @@ class Reader:
             frames = []
             self._feed.damaged += bool(packet.size)
             self._await_keyframe(after_damage=True)
+        except Crowded:
+            frames, keyframe = [], False
+            self._await_keyframe(after_damage=False)
         self._strain.add(took := time.monotonic() - started)
         if took > _SLOW_OPENING and not (self._opened or self._source.recorded):
             # It waited in a crowd, whose backlogs together would swamp the running cameras.
