@@ -72,8 +72,9 @@ def command_line() -> argparse.Namespace:
     parser.add_argument("--config", type=Path, help="its models are used, and not its cameras")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--seconds", type=float, default=30, help="for a count that names none")
-    parser.add_argument("--settle", type=float, default=5, help="seconds before each of them")
+    parser.add_argument("--settle", type=float, default=4, help="calm seconds before each")
     parser.add_argument("--shards", type=int, default=1)
+    parser.add_argument("--cores", type=int, help="pin the daemon to so many")
     parser.add_argument("--ceiling", action="store_true", help="measure NVDEC alone, first")
     parser.add_argument("--ultralytics", metavar="MODEL", help="measure it too, last")
     parser.add_argument("--its-cameras", type=int, nargs="+", default=[4, 8, 16, 32])
@@ -88,7 +89,8 @@ def main() -> None:
     with Studio(options.clip, max(options.counts)[0]) as studio:
         if most_fps:
             print(f"NVDEC alone: {most_fps:.0f} fps, or {most_fps / studio.rate:.0f} cameras")
-        with Trial(studio, models_of(options.config), flags, options.shards) as trial:
+        models = models_of(options.config)
+        with Trial(studio, models, flags, options.shards, options.cores) as trial:
             print(f"First result after {trial.first_result:.1f} s\n\n{HEADING}", flush=True)
             for count, seconds in sorted(options.counts):
                 results.append(trial.measure(count, seconds or options.seconds, options.settle))

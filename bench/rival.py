@@ -24,7 +24,7 @@ def main(mode: str, model: str, seconds: str, *urls: str) -> None:
     streams.write_text("\n".join(urls))
     # Without the buffer it invents blank frames while it waits, and they would be counted.
     options = {"stream": True, "stream_buffer": True, "verbose": False, "imgsz": (384, 640)}
-    options["half"], network = torch.cuda.is_available(), YOLO(model)
+    options["quantize"], network = 16 if torch.cuda.is_available() else None, YOLO(model)
     blank = [np.zeros((1080, 1920, 3), np.uint8)] * len(urls)
     list(network.predict(blank, **options))  # or a backlog would form while it warms up
     results = getattr(network, mode)(str(streams), **options)

@@ -1,10 +1,12 @@
 """Runs the real daemon on a studio's cameras, and measures what a subscriber gets."""
 
+import os
 import signal
 import subprocess
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -67,7 +69,10 @@ class Result:
 class Trial:
     """One daemon, or several shards. Cameras are added by reloading, which spares a restart."""
 
-    def __init__(self, studio: Studio, document: dict, flags: list[str], shards: int = 1) -> None:
+    def __init__(
+        self, studio: Studio, document: dict, flags: list[str], shards: int, cores: int | None
+    ) -> None:
+        pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:cores])
         self._studio, self._document = studio, document
         self._frames: dict[str, list[float]] = defaultdict(list)  # received, time, pts, ...
         self._decoders: dict[str, str | None] = {}
@@ -78,8 +83,9 @@ class Trial:
             folder = studio.folder / f"shard{shard}"
             folder.mkdir(exist_ok=True)
             arguments = [*flags, f"--shard={shard}/{shards}", f"--set=http.bind={http}"]
-            self.daemons.append(RunningDaemon(folder, self._with_cameras(1), *arguments))
-            self._poller.register(self.daemons[-1].socket, zmq.POLLIN)
+            daemon = RunningDaemon(folder, self._with_cameras(1), *arguments, preexec_fn=pin)
+            self.daemons.append(daemon)
+            self._poller.register(daemon.socket, zmq.POLLIN)
         while not self._frames:
             self._listen(0.05)
         self.first_result = self._frames[studio.names[0]][0] - started
@@ -91,7 +97,7 @@ class Trial:
         for daemon in self.daemons:
             daemon.__exit__()
 
-    def measure(self, count: int, seconds: float, settle: float = 3) -> Result:
+    def measure(self, count: int, seconds: float, settle: float) -> Result:
         """`count` must not be less than the last one."""
         for daemon in self.daemons:
             daemon.write_config(self._with_cameras(count))
@@ -99,7 +105,7 @@ class Trial:
         patience = time.time() + 60
         while len(self._frames) < count and time.time() < patience:
             self._listen(0.1)
-        self._listen(settle - 0.5)
+        self._await_calm(settle)
         before = stages.totals(self._http)
         self._listen(0.5)  # the scrape itself is not measured
         processes = [psutil.Process(daemon.process.pid) for daemon in self.daemons]
@@ -125,6 +131,18 @@ class Trial:
             gpu_mib() - self._gpu_before,
             stages.row(count, stages.totals(self._http) - before),
         )
+
+    def _await_calm(self, seconds: float) -> None:
+        """Until no camera has left NVDEC for so long, or four times that has passed."""
+        started = moved_at = time.time()
+        moved = self._moved()
+        while time.time() < min(moved_at + seconds, started + 4 * seconds):
+            self._listen(0.5)
+            if moved != (moved := self._moved()):
+                moved_at = time.time()
+
+    def _moved(self) -> int:
+        return sum(daemon.log.count("NVDEC cannot serve") for daemon in self.daemons)
 
     def _of(self, name: str, begin: float, end: float) -> tuple[tuple[int, int], np.ndarray]:
         """A camera's frames received and sent in that time, and the delays of the former."""

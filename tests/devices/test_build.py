@@ -36,6 +36,12 @@ def test_fp16_and_fp32_give_different_engines(detector):
     assert is_engine(half) and is_engine(full) and half != full
 
 
+def test_an_engine_of_fixed_sizes_ends_at_the_largest_batch(detector):
+    recipe = recipes.recipe_for(detector, Runtime(max_batch=3, plugin="off"), (1, 2, 4, 8))
+    assert recipe.sizes == (1, 2, 3)
+    assert is_engine(recipes.build(detector, recipe, False))
+
+
 def test_a_model_with_qdq_nodes_is_built_as_it_is(tmp_path):
     model = layouts.quantized_classifier(tmp_path / "int8.onnx")
     classifier, recipe = load_classifier(ClassifierTable(model=model)), Recipe(2, workspace_mib=64)
