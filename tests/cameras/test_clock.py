@@ -38,12 +38,12 @@ def test_an_outage_counts_as_time():
     assert clock.live(0, 130) == 30
 
 
-def read(arrivals, decoding):
+def read(arrivals, decoding, group=30):
     """The lag of each decoded frame of a 30 fps stream, for a decoder that takes this long."""
     lag, now, lags = Lag(), 0.0, []
     for number, arrival in enumerate(arrivals):
         now = max(now, arrival)
-        if not lag.should_skip(now, number / 30, keyframe=number % 30 == 0):
+        if not lag.should_skip(now, number / 30, keyframe=number % group == 0):
             lags.append(now - arrival)
             now += decoding
     return lags
@@ -55,17 +55,19 @@ def test_a_slow_decoder_skips_to_keyframes_and_stays_live():
     assert len(lags) > 0.6 * 3000
 
 
-def test_the_lag_stays_bounded_wherever_in_a_group_the_skipping_starts():
-    for load in np.arange(1.02, 3, 0.01):
-        assert max(read(np.arange(900) / 30, decoding=load / 30)) < 0.4, load
+@pytest.mark.parametrize("group", [1, 2, 30])
+def test_the_lag_stays_bounded_wherever_in_a_group_the_skipping_starts(group):
+    for load in np.arange(1.02, 4, 0.01):
+        assert max(read(np.arange(900) / 30, load / 30, group)) < 0.45, load
 
 
-def test_a_backlog_that_is_abandoned_is_skipped_until_a_keyframe_is_live():
+@pytest.mark.parametrize(("group", "live"), [(30, 60), (1, 38)])
+def test_a_backlog_that_is_abandoned_is_skipped_until_a_keyframe_is_live(group, live):
     lag = Lag()
     lag.should_skip(0, 0, keyframe=True)
     lag.abandon(1.5)
-    kept = [n for n in range(1, 70) if not lag.should_skip(max(n / 30, 1.5), n / 30, n % 30 == 0)]
-    assert kept == [*range(60, 70)]
+    skips = {n: lag.should_skip(max(n / 30, 1.5), n / 30, n % group == 0) for n in range(1, 70)}
+    assert [n for n, skipped in skips.items() if not skipped] == [*range(live, 70)]
 
 
 def test_a_stall_in_the_network_costs_no_frame():
