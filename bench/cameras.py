@@ -4,10 +4,13 @@ python -m bench.cameras CLIP 1 64 128 160:60 [--ceiling] [--ultralytics yolov8n.
 """
 
 import argparse
+import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
+from analyticsd.devices import has_nvidia_gpu
 from bench import stages
 from bench.studio import Studio
 from bench.trial import HEADING, Result, Trial
@@ -60,26 +63,49 @@ def plot(results: list[Result], ceiling: float | None, path: Path) -> None:
     axes.figure.savefig(path)
 
 
-def count_and_seconds(text: str) -> tuple[int, float]:
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is less than 1")
+    return int(text)
+
+
+def count_and_seconds(text: str) -> tuple[int, int]:
     count, _, seconds = text.partition(":")
-    return int(count), float(seconds or 0)
+    return positive(count), positive(seconds) if seconds else 0
+
+
+def existing(text: str) -> Path:
+    if not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"there is no file {text}")
+    return Path(text)
 
 
 def command_line() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clip", type=Path)
-    parser.add_argument("counts", type=count_and_seconds, nargs="+", metavar="CAMERAS[:SECONDS]")
-    parser.add_argument("--config", type=Path, help="its models are used, and not its cameras")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    parser.add_argument("--seconds", type=float, default=30, help="for a count that names none")
-    parser.add_argument("--settle", type=float, default=4, help="calm seconds before each")
-    parser.add_argument("--shards", type=int, default=1)
-    parser.add_argument("--cores", type=int, help="pin the daemon to so many")
-    parser.add_argument("--ceiling", action="store_true", help="measure NVDEC alone, first")
-    parser.add_argument("--ultralytics", metavar="MODEL", help="measure it too, last")
-    parser.add_argument("--its-cameras", type=int, nargs="+", default=[4, 8, 16, 32])
-    parser.add_argument("--plot", type=Path)
-    return parser.parse_args()
+    add = parser.add_argument
+    add("clip", type=existing, help="H.264 or H.265 with no B-frames, for every camera to loop")
+    add("counts", type=count_and_seconds, nargs="+", metavar="CAMERAS[:SECONDS]", help="a row each")
+    add("--config", type=existing, help="its models are used, and not its cameras")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="for the daemon")
+    add("--seconds", type=positive, default=30, help="for a count that names none")
+    add("--settle", type=float, default=4, help="calm seconds before each row")
+    add("--shards", type=positive, default=1, help="daemons that share the cameras")
+    add("--cores", type=positive, help="pin the daemon, and nothing else, to so many")
+    add("--ceiling", action="store_true", help="measure NVDEC alone, first")
+    add("--ultralytics", metavar="MODEL", help="measure it too, last")
+    add("--its-cameras", type=positive, nargs="+", default=[4, 8, 16, 32], help="Ultralytics' rows")
+    add("--plot", type=Path, help="a picture of latency against cameras")
+    options = parser.parse_args()
+    for package, wanted in (("matplotlib", options.plot), ("ultralytics", options.ultralytics)):
+        if wanted and not find_spec(package):
+            parser.error(f"that needs `pip install {package}`")
+    if options.ceiling and not has_nvidia_gpu():
+        parser.error("--ceiling needs an NVIDIA GPU")
+    if (options.cores or 0) > (cores := len(os.sched_getaffinity(0))):
+        parser.error(f"--cores: there are only {cores}")
+    if any("msgpack" in override for override in options.set):
+        parser.error("--set: the subscriber reads only JSON")
+    return options
 
 
 def main() -> None:

@@ -43,7 +43,8 @@ def batches(people: int, cameras: int) -> list[tuple[list[Frame], Detections]]:
 
 def play(made: list[tuple[list[Frame], Detections]], tracking: bool) -> tuple[np.ndarray, float]:
     """Each batch's µs a frame in analysis and in messages, and the share of heads classified."""
-    scene = Scene(detector(), [classifier(ATTRIBUTES)], Tracking(enabled=tracking), Stamp())
+    models = detector(), [classifier(ATTRIBUTES)]
+    scene = Scene(*models, Tracking(enabled=tracking), Stamp(), as_json=True)
     # Mostly right, sometimes wrong, and never the same twice: scores change with every look.
     answers = np.random.default_rng(0).dirichlet((4, 0.3, 0.3, 0.4), (20_000, len(ATTRIBUTES)))
     answers = answers.reshape(len(answers), -1).astype(np.float32)

@@ -19,7 +19,10 @@ class Studio:
         with av.open(str(clip)) as container:
             stream = container.streams.video[0]
             self.rate = float(stream.guessed_rate)
-            self.keyframes = np.array([p.is_keyframe for p in container.demux(stream) if p.size])
+            packets = [(p.is_keyframe, p.pts) for p in container.demux(stream) if p.size]
+        self.keyframes, stamps = np.transpose(packets)
+        if (np.diff(stamps) < 0).any():
+            raise SystemExit(f"{clip} has B-frames, which cannot be timed; encode it with -bf 0")
         self._folder = tempfile.TemporaryDirectory()
         self.folder, self.rig = Path(self._folder.name), Rig()
         self.names = [f"cam{number}" for number in range(count)]

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from collections import defaultdict
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
@@ -79,23 +80,24 @@ class Trial:
         self._decode, self._poller = msgspec.json.Decoder(Heard).decode, zmq.Poller()
         self._gpu_before, started = gpu_mib(), time.time()
         self.daemons, self._http = [], [f"{HOST}:{free_port()}" for _ in range(shards)]
-        for shard, http in enumerate(self._http):
-            folder = studio.folder / f"shard{shard}"
-            folder.mkdir(exist_ok=True)
-            arguments = [*flags, f"--shard={shard}/{shards}", f"--set=http.bind={http}"]
-            daemon = RunningDaemon(folder, self._with_cameras(1), *arguments, preexec_fn=pin)
-            self.daemons.append(daemon)
-            self._poller.register(daemon.socket, zmq.POLLIN)
-        while not self._frames:
-            self._listen(0.05)
+        with ExitStack() as running:
+            for shard, http in enumerate(self._http):
+                folder = studio.folder / f"shard{shard}"
+                folder.mkdir(exist_ok=True)
+                arguments = [*flags, f"--shard={shard}/{shards}", f"--set=http.bind={http}"]
+                daemon = RunningDaemon(folder, self._with_cameras(1), *arguments, preexec_fn=pin)
+                self.daemons.append(running.enter_context(daemon))
+                self._poller.register(daemon.socket, zmq.POLLIN)
+            while not self._frames:
+                self._listen(0.05)
+            self._running = running.pop_all()
         self.first_result = self._frames[studio.names[0]][0] - started
 
     def __enter__(self) -> "Trial":
         return self
 
     def __exit__(self, *_: object) -> None:
-        for daemon in self.daemons:
-            daemon.__exit__()
+        self._running.close()
 
     def measure(self, count: int, seconds: float, settle: float) -> Result:
         """`count` must not be less than the last one."""
@@ -117,6 +119,7 @@ class Trial:
             *(self._of(n, begin, end) for n in self._studio.names[:count]), strict=True
         )
         (got, due), delays = np.transpose(shares), np.concatenate(delays) * 1000
+        delays = delays if len(delays) else np.full((1, 2), np.nan)
         return Result(
             count,
             seconds,
@@ -161,7 +164,8 @@ class Trial:
         while time.time() < until:
             ready = self._poller.poll(50)
             for daemon in () if ready else self.daemons:
-                assert daemon.process.poll() is None, daemon.log
+                if daemon.process.poll() is not None:
+                    raise SystemExit(f"the daemon has stopped:\n{daemon.log}")
             for socket, _ in ready:
                 payload = socket.recv_multipart()[1]
                 now, message = time.time(), self._decode(payload)
