@@ -38,11 +38,12 @@ class Decoder:
         recorded: bool = False,
     ) -> None:
         self._tolerant, self._may_be_tagged = tolerant, recorded
+        self._patience = threading.TIMEOUT_MAX if recorded else _LONGEST_WAIT
         self._software = self._configured(software)
         self._on_fallback = on_fallback
         self._hardware = self._make_hardware(hwaccel) if hwaccel else None
         self._unanswered: list[Packet] = []  # a keyframe and what followed, until a frame comes
-        self._is_open, self._patience = False, -1 if recorded else _LONGEST_WAIT
+        self._is_open = False
         self._at_gap = False
         self._resumed: int | None = None  # the pts of a keyframe after a gap, until a frame comes
         extradata = software.extradata or b""

@@ -108,7 +108,8 @@ class Inbox:
             self._asleep = False
 
     def _add(self, slot: Slot, frame: Frame | Promised) -> None:
-        self.dropped += slot.add(frame)
+        if slot.add(frame):
+            self.dropped += 1
 
     def _wake(self) -> None:
         if self._asleep:

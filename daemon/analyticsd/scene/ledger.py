@@ -40,7 +40,7 @@ class Track:
     zones: list[str] = field(default_factory=list)
     attributes: Attributes = field(default_factory=dict)
     entries: dict[str, float] = field(default_factory=dict)  # the pts at which each visit began
-    ending: bytes = b""  # of its object in JSON, kept by `Listing` until either of those changes
+    ending: bytes = b""  # of its object in JSON, until `zones` or `attributes` changes
 
 
 class Ledger:

@@ -44,10 +44,12 @@ class Analyzer:
         detecting = self.device.submit(frames)
         timings.DECODE.observe(started - frames[0].time)
         timings.BATCH_FRAMES.observe(len(frames))
+        submitting = time.time() - started
 
         def timed() -> Detected:
-            detected = detecting()
-            timings.DETECT.observe(time.time() - started)
+            """The time until this is called was the scene's, and is not the detector's fault."""
+            asked, detected = time.time(), detecting()
+            timings.DETECT.observe(submitting + time.time() - asked)
             return detected
 
         return timed

@@ -39,6 +39,7 @@ class Publisher:
         self._outbox.put(None)
 
     def run(self) -> None:
+        send(self._socket, [])  # compiles it, before any frame waits
         while messages := self._outbox.get():
             started = time.monotonic()
             parts = [part for m in messages for part in (m.topic.encode(), self._encode(m))]

@@ -1,17 +1,14 @@
 """Whichever TensorRT is installed, with its log in ours."""
 
 import importlib
-import importlib.util
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import structlog
 
-IS_RTX = not importlib.util.find_spec("tensorrt") and bool(importlib.util.find_spec("tensorrt_rtx"))
-if IS_RTX:  # it uses TF32 for FP32 whatever the builder is told, and heeds only this
-    os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
+from analyticsd.devices.cuda import IS_RTX as IS_RTX
+
 trt: Any = importlib.import_module("tensorrt_rtx" if IS_RTX else "tensorrt")
 VERSION = f"TensorRT{'-RTX' if IS_RTX else ''} {trt.__version__}"
 # TensorRT-RTX 1.6 has the plugin classes, but its parser refuses every plugin.
