@@ -41,6 +41,12 @@ def test_an_engine_is_built_with_the_plugin_and_carries_its_parameters(detector)
     assert msgspec.json.encode(detector.decoding) in engine.serialized
 
 
+@pytest.mark.skipif(not (IS_RTX and HAS_PLUGINS), reason="needs TensorRT-RTX 1.7 or later")
+def test_an_engine_of_fixed_sizes_is_built_with_the_plugin(detector):
+    recipe = Recipe(max_batch=4, plugin=True, sizes=(1, 2, 4))
+    assert plugin.NAME.encode() in trial.build_apart(detector, recipe, None)
+
+
 def test_the_fields_make_the_same_plugin_again(detector):
     original = plugin.DecodePlugin(detector.decoding)
     again = plugin.register().create_plugin("decode", original.get_fields_to_serialize(), None)
