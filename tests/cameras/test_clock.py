@@ -55,10 +55,10 @@ def test_a_slow_decoder_skips_to_keyframes_and_stays_live():
     assert len(lags) > 0.6 * 3000
 
 
-@pytest.mark.parametrize("group", [1, 2, 30])
-def test_the_lag_stays_bounded_wherever_in_a_group_the_skipping_starts(group):
+@pytest.mark.parametrize(("group", "bound"), [(1, 0.45), (2, 0.45), (30, 0.4)])
+def test_the_lag_stays_bounded_wherever_in_a_group_the_skipping_starts(group, bound):
     for load in np.arange(1.02, 4, 0.01):
-        assert max(read(np.arange(900) / 30, load / 30, group)) < 0.45, load
+        assert max(read(np.arange(900) / 30, load / 30, group)) < bound, load
 
 
 @pytest.mark.parametrize(("group", "live"), [(30, 60), (1, 38)])
