@@ -69,9 +69,15 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def count_and_seconds(text: str) -> tuple[int, int]:
+def duration(text: str) -> float:
+    if not float(text) > 0:
+        raise argparse.ArgumentTypeError(f"{text} is not more than 0 seconds")
+    return float(text)
+
+
+def count_and_seconds(text: str) -> tuple[int, float]:
     count, _, seconds = text.partition(":")
-    return positive(count), positive(seconds) if seconds else 0
+    return positive(count), duration(seconds) if seconds else 0
 
 
 def existing(text: str) -> Path:
@@ -87,7 +93,7 @@ def command_line() -> argparse.Namespace:
     add("counts", type=count_and_seconds, nargs="+", metavar="CAMERAS[:SECONDS]", help="a row each")
     add("--config", type=existing, help="its models are used, and not its cameras")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="for the daemon")
-    add("--seconds", type=positive, default=30, help="for a count that names none")
+    add("--seconds", type=duration, default=30, help="for a count that names none")
     add("--settle", type=float, default=4, help="calm seconds before each row")
     add("--shards", type=positive, default=1, help="daemons that share the cameras")
     add("--cores", type=positive, help="pin the daemon, and nothing else, to so many")
