@@ -56,7 +56,10 @@ def play(made: list[tuple[list[Frame], Detections]], tracking: bool) -> tuple[np
         count = len(observation.wanted[0].frames)
         scene._learn(observation, [answers[index * 50 :][:count]])  # the halves of `conclude`
         analyzed = time.perf_counter()
-        scene._tell(observation)
+        if tracking:
+            scene._mode.as_json(observation.batch)
+        else:
+            scene._tell(observation)
         spans.append((analyzed - start, time.perf_counter() - analyzed))
         crops += count
         heads += np.count_nonzero((detections.rows[:, 5] == 1) & (detections.rows[:, 4] >= 0.4))

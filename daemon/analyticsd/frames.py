@@ -1,20 +1,20 @@
 """What passes between cameras, devices and the scene."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from analyticsd.config.schema import Camera
+from analyticsd.messages import Message
 
 Floats: TypeAlias = NDArray[np.float32]
 Ints: TypeAlias = NDArray[np.int32]
 Pixels: TypeAlias = NDArray[np.uint8]
 
 
-@dataclass(slots=True)
-class Frame:
+class Frame(msgspec.Struct, gc=False):
     """One decoded picture. A batch is a list of these, with at most one from each camera."""
 
     camera: Camera
@@ -37,3 +37,16 @@ class Crops(NamedTuple):
 
     frames: Ints  # each box's index in the batch
     boxes: Floats  # x1, y1, x2, y2 in source pixels
+
+
+class Encoded(NamedTuple):
+    """Messages as they go on the wire: a topic and a payload for each, end to end."""
+
+    text: Pixels
+    ends: NDArray[np.int64]
+
+    def payload(self, index: int) -> bytes:
+        return self.text[self.ends[2 * index] : self.ends[2 * index + 1]].tobytes()
+
+
+Outgoing: TypeAlias = Message | Encoded

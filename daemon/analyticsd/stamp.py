@@ -26,5 +26,10 @@ class Stamp:
         self._counters: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
 
     def __call__(self, topic: str) -> Header:
-        seq = next(self._counters[topic])
+        return self.header(self.seq(topic))
+
+    def seq(self, topic: str) -> int:
+        return next(self._counters[topic])
+
+    def header(self, seq: int) -> Header:
         return {"v": FORMAT_VERSION, "node": self.node, "run": self.run, "seq": seq}

@@ -59,8 +59,10 @@ class Stage:
         self, fps=30, labels=LABELS, classifiers=None, tracking=True, as_json=False, **settings
     ):
         self.classifiers = [classifier()] if classifiers is None else classifiers
+        self.as_json, self.payloads, stamp = as_json, [], Stamp("test")
+        stamp.run = "same"
         self.scene = Scene(
-            detector(labels), self.classifiers, Tracking(enabled=tracking), Stamp("test"), as_json
+            detector(labels), self.classifiers, Tracking(enabled=tracking), stamp, as_json
         )
         self.camera = camera(**settings)
         self.fps, self.pts, self.size = fps, 0.0, (1000, 1000)
@@ -75,7 +77,12 @@ class Stage:
         counts = [len(crops.frames) for crops in self.observation.wanted]
         self.crops += sum(counts)
         answers = [np.tile(np.float32(self.answer), (count, 1)) for count in counts]
-        told = self.scene.conclude(self.observation, answers)
+        if self.as_json:
+            encoded, *events = self.scene.conclude_in_json(self.observation, answers)
+            self.payloads.append(encoded.payload(0))
+            told = [messages.decode(encoded.payload(0)), *events]
+        else:
+            told = self.scene.conclude(self.observation, answers)
         self.told += told
         return told[0].objects
 

@@ -1,10 +1,11 @@
-"""The JSON that is written directly is what the objects would have been encoded to."""
+"""The JSON that is written directly is what the messages would have been encoded to."""
 
 import msgspec
 import numpy as np
 
 from analyticsd.config.schema import Zone
-from tests.scene.stage import NO, YES, Stage, person
+from analyticsd.frames import Frame
+from tests.scene.stage import NO, YES, Stage, camera, classifier, detections, person
 
 ZONE = Zone(name='100% "left"\n', points=((0, 0), (0.5, 0), (0.5, 1), (0, 1)))
 
@@ -13,8 +14,9 @@ def encoded(play, **settings):
     stages = [Stage(as_json=as_json, **settings) for as_json in (False, True)]
     for stage in stages:
         play(stage)
-    plain, direct = ([msgspec.json.encode(f.objects) for f in s.frames()] for s in stages)
-    assert direct == plain
+    plain = list(map(msgspec.json.encode, stages[0].frames()))
+    assert stages[1].payloads == plain
+    assert stages[1].events() == stages[0].events()
     return plain
 
 
@@ -29,7 +31,7 @@ def test_it_follows_a_tracks_zones_and_attributes():
         stage.show(person(700))
 
     frames = encoded(play, zones=(ZONE,))
-    assert frames[0] == b"[]" and b"zones" in frames[90] and b"zones" not in frames[-2]
+    assert frames[0].endswith(b"[]}") and b"zones" in frames[90] and b"zones" not in frames[-2]
     assert b'"yes"' in frames[-2] and b"attributes" not in frames[-1]
 
 
@@ -44,3 +46,26 @@ def test_any_numbers_and_labels():
 
     frames = encoded(play, labels=("person", "head", '%b "é"'))
     assert '%b \\"é'.encode() in frames[-1]
+
+
+def test_attributes_that_settle_at_different_times_and_tracks_that_share_a_slot():
+    def play(stage):
+        for _ in range(3):
+            stage.answer = (0.5, 0.45, 0.05, *YES)
+            stage.hold(person(300) + person(700), 2)
+            stage.hold([], 2)
+
+    labels = ("no", 'y"é', "unknown")
+    frames = encoded(play, classifiers=[classifier({"é": labels, "b": labels})], zones=(ZONE,))
+    assert {frame.count(b'"score"') for frame in frames} == {0, 2, 4, 6}
+
+
+def test_each_camera_of_a_batch_has_its_topic_and_times():
+    scene, cameras = Stage(as_json=True).scene, [camera("c" * n) for n in range(1, 10)]
+    frames = [Frame(one, 1798218000.00504, 1e6 + 0.0996, 7680, 8, None) for one in cameras[::-1]]
+    [batch] = scene.conclude_in_json(scene.observe(frames, detections(*[[]] * 9)), [None])
+    topics = [part.tobytes() for part in np.split(batch.text, batch.ends)[:-1:2]]
+    for index, one in enumerate(cameras[::-1]):
+        told = msgspec.json.decode(batch.payload(index))
+        assert (topics[index], told["camera"]) == (f"frame/{one.id}/".encode(), one.id)
+        assert (told["time"], told["pts"], told["width"]) == (1798218000.005, 1000000.1, 7680)

@@ -15,18 +15,17 @@ class Batch:
     shots: Table
     sightings: Table
     picks: Picks
-    events: list[list[Event]]  # for each frame
-    starts: list[int] = field(default_factory=list)  # of each frame's sightings, then their end
+    events: dict[int, list[Event]]  # by frame
+    starts: Table = field(init=False)  # of each frame's sightings, then their end
 
     def found(self, starts: Table) -> None:
-        self.starts = starts.tolist()
-        self.sightings = self.sightings[: self.starts[-1]]
+        self.starts, self.sightings = starts, self.sightings[: starts[-1]]
 
     def crops(self, reader: int) -> Table:
         return self.picks.crops[reader, : self.picks.counts[reader]]
 
     def by_frame(self, objects: list[Object]) -> list[list[Object]]:
-        return [objects[start:stop] for start, stop in pairwise(self.starts)]
+        return [objects[start:stop] for start, stop in pairwise(self.starts.tolist())]
 
     def columns(
         self, labels: list[str]

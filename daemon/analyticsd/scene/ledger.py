@@ -4,6 +4,7 @@ Every start and entry is written here, so that each gets exactly one end.
 """
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -35,22 +36,23 @@ class Moment(NamedTuple):
 class Track:
     """Messages share `zones` and `attributes`, so these are replaced, never changed."""
 
+    slot: int = NONE
     id: int | None = None
     start: Moment | None = None
     zones: list[str] = field(default_factory=list)
-    attributes: Attributes = field(default_factory=dict)
+    attributes: Attributes = field(default_factory=dict)  # as in its last `Object`
     entries: dict[str, float] = field(default_factory=dict)  # the pts at which each visit began
-    ending: bytes = b""  # of its object in JSON, until `zones` or `attributes` changes
 
 
 class Ledger:
-    def __init__(self, stamp: Stamp) -> None:
+    def __init__(self, stamp: Stamp, attributes_of: Callable[[int], Attributes]) -> None:
         self.tracks = {NONE: Track()}  # by slot; NONE stands for all that are not yet confirmed
-        self._stamp = stamp
+        self.changed: dict[int, Track] = {}  # new, or in other zones, since this was cleared
+        self._stamp, self._attributes_of = stamp, attributes_of
         self._ids = itertools.count(1)
 
     def start(self, view: View, slot: int, moment: Moment) -> Event:
-        track = self.tracks[slot] = Track(next(self._ids), moment)
+        track = self.tracks[slot] = self.changed[slot] = Track(slot, next(self._ids), moment)
         return self._event(view, "track_start", track, moment)
 
     def end(self, view: View, slot: int, moment: Moment, reason: str) -> list[Event]:
@@ -65,7 +67,7 @@ class Ledger:
 
     def enter(self, view: View, slot: int, moment: Moment, zone: str) -> Event:
         track, count = self.tracks[slot], view.zones[zone]
-        track.zones, track.ending = [*track.zones, zone], b""
+        track.zones, self.changed[slot] = [*track.zones, zone], track
         view.zones[zone] = ZoneCount(count.occupancy + 1, count.entered + 1)
         event = self._event(view, "zone_enter", track, moment, zone=zone)
         track.entries[zone] = event.pts
@@ -73,7 +75,7 @@ class Ledger:
 
     def leave(self, view: View, slot: int, moment: Moment, zone: str, reason: str) -> Event:
         track, count = self.tracks[slot], view.zones[zone]
-        track.zones, track.ending = [name for name in track.zones if name != zone], b""
+        track.zones, self.changed[slot] = [name for name in track.zones if name != zone], track
         view.zones[zone] = ZoneCount(count.occupancy - 1, count.entered)
         duration = round(moment.pts - track.entries.pop(zone), 3)
         return self._event(
@@ -87,16 +89,11 @@ class Ledger:
             view, "line_cross", self.tracks[slot], moment, line=line, direction=direction
         )
 
-    def relabel(self, view: View, slot: int, moment: Moment, before: Attributes) -> list[Event]:
-        """An event for each attribute whose label is not what it was `before`."""
+    def relabel(self, view: View, slot: int, moment: Moment, name: str, old: str | None) -> Event:
         track = self.tracks[slot]
-        return [
-            self._event(
-                view, "attribute_change", track, moment, attribute=name, from_=old, to=new.label
-            )
-            for name, new in track.attributes.items()
-            if (old := before[name].label if name in before else None) != new.label
-        ]
+        event = self._event(view, "attribute_change", track, moment, attribute=name, from_=old)
+        event.to = event.attributes[name].label
+        return event
 
     def _event(self, view: View, kind: str, track: Track, moment: Moment, **details: Any) -> Event:
         assert track.id is not None and track.start is not None
@@ -114,6 +111,6 @@ class Ledger:
             box=moment.box,
             head=moment.head,
             zones=track.zones,
-            attributes=track.attributes,
+            attributes=self._attributes_of(track.slot),
             **details,
         )

@@ -1,102 +1,131 @@
-"""Each frame's objects straight as JSON, byte for byte as msgspec would encode them.
+"""A batch's frame messages, written as JSON straight from the scene's tables.
 
-Making the objects only to encode them would be half of the batch loop's work. Instead compiled
-code writes a format string with the numbers, and each track's own ending is filled in.
+They are what msgspec would encode. Making them as objects would be most of the batch loop's work.
 """
 
 from collections.abc import Iterable
 
 import numpy as np
-from msgspec import Raw
 from msgspec.json import encode
 
+from analyticsd.frames import Encoded
 from analyticsd.frames import Pixels as Bytes
-from analyticsd.jit import compiled, entry_point
-from analyticsd.messages import Object
+from analyticsd.jit import blocking, compiled
+from analyticsd.scene import votes
 from analyticsd.scene.batch import Batch
 from analyticsd.scene.ledger import Track
-from analyticsd.scene.records import Record, Table
+from analyticsd.scene.records import NONE, Record, Table
+from analyticsd.scene.text import NUMBER_BYTES, Phrases, constant, put, put_rounded, put_whole
+from analyticsd.scene.view import View
+from analyticsd.scene.vocabulary import Vocabulary
+from analyticsd.stamp import Stamp
 
-_ENDING_AT = len(encode(Object("", 0, []))) - 1
-_LARGEST = 1e9
-_ROOM = 160  # bytes for an object, less its opening, when its nine numbers are that large
-_BOX, _HEAD, _ENDING, _BREAK = (
-    np.frombuffer(text, np.uint8) for text in (b',"box":[', b',"head":[', b"%b", b"]\n")
-)
-_OPEN, _CLOSE, _COMMA, _POINT, _MINUS, _ZERO = b"[],.-0"
+_TIME, _WIDTH, _HEIGHT = map(constant, (b',"time":', b',"width":', b',"height":'))
+_OBJECTS, _BOX, _HEAD = map(constant, (b',"objects":[', b',"box":[', b',"head":['))
+_ATTRIBUTES, _END = map(constant, (b',"attributes":{', b"]}"))
+_COMMA, _BRACKET, _BRACE = b",]}"
+_ROOM = 64 + 9 * NUMBER_BYTES  # for the keys above and the numbers, of a frame or an object
+_TOPIC, _OPENING, _CAMERA = range(_FOR_EACH_VIEW := 3)
 
 
 class Listing:
-    def __init__(self, labels: list[str]) -> None:
-        openings = [b'{"label":%b,"score":' % encode(name).replace(b"%", b"%%") for name in labels]
-        self._openings = np.array(openings).view(np.uint8).reshape(len(labels), -1)
+    def __init__(self, vocabulary: Vocabulary, stamp: Stamp) -> None:
+        self._opening = encode({"type": "frame", **stamp.header(0)}).removesuffix(b"0}")
+        self._labels = Phrases(map(_scored, vocabulary.labels))
+        self._answers = Phrases(
+            b"%b:%b" % (encode(name), _scored(label)) for name, label in vocabulary.columns
+        )
+        self._views, self._tracks = Phrases(), Phrases()
 
-    def __call__(self, batch: Batch, tracks: Iterable[Track]) -> list[Raw]:
-        """`tracks` has one for each sighting."""
-        room = len(batch.sightings) * (self._openings.shape[1] + _ROOM) + 3 * len(batch.views)
-        text = np.empty(room, np.uint8)
-        size = _write(batch.sightings, np.array(batch.starts), self._openings, text)
-        endings = [track.ending or _ending(track) for track in tracks]
-        lines = (bytes(text.data[:size]) % tuple(endings)).split(b"\n")
-        return list(map(Raw, lines[:-1]))
+    def add_view(self, view: View) -> None:
+        first = view.row * _FOR_EACH_VIEW
+        self._views[first + _TOPIC] = view.topic.encode()
+        self._views[first + _OPENING] = self._opening
+        self._views[first + _CAMERA] = b',"camera":%b,"pts":' % encode(view.camera.id)
+
+    def update(self, tracks: Iterable[Track]) -> None:
+        """For those that are new, or whose zones have changed."""
+        for track in tracks:
+            zones = b',"zones":' + encode(track.zones) if track.zones else b""
+            self._tracks[track.slot] = b',"track":%d%b' % (track.id or 0, zones)
+
+    def __call__(self, batch: Batch, ballots: Table) -> Encoded:
+        views, labels, tracks, answers = self._views, self._labels, self._tracks, self._answers
+        for_answers = ballots.shape[1] * (answers.width + NUMBER_BYTES)
+        for_object = _ROOM + labels.width + tracks.width + for_answers
+        for_frame = _ROOM + _FOR_EACH_VIEW * views.width
+        text = np.empty(len(batch.shots) * for_frame + len(batch.sightings) * for_object, np.uint8)
+        phrases = views.table, labels.table, tracks.table, answers.table
+        ends = _write(text, batch.shots, batch.sightings, batch.starts, ballots, *phrases)
+        return Encoded(text, ends)
 
 
-def _ending(track: Track) -> bytes:
-    blank = Object("", 0, [], None, track.id, track.zones, track.attributes)
-    track.ending = encode(blank)[_ENDING_AT:]
-    return track.ending
+def _scored(label: str) -> bytes:
+    return b'{"label":%b,"score":' % encode(label)
 
 
-@entry_point
-def _write(sightings: Table, starts: Table, openings: Bytes, text: Bytes) -> int:
-    """A line for each frame. Returns the length."""
-    at = 0
-    for frame in range(len(starts) - 1):
-        text[at], at = _OPEN, at + 1
-        for index in range(starts[frame], starts[frame + 1]):
+@blocking
+def _write(
+    text: Bytes,
+    shots: Table,
+    sightings: Table,
+    starts: Table,
+    ballots: Table,
+    views: Bytes,
+    labels: Bytes,
+    tracks: Bytes,
+    answers: Bytes,
+) -> Table:
+    ends, at = np.empty(2 * len(shots), np.int64), 0
+    for shot in shots:
+        phrases = views[shot.camera * _FOR_EACH_VIEW :]
+        ends[2 * shot.index] = at = put(text, at, phrases[_TOPIC])
+        at = _header(text, at, shot, phrases)
+        for index in range(starts[shot.index], starts[shot.index + 1]):
             sighting = sightings[index]
-            if index > starts[frame]:
+            if index > starts[shot.index]:
                 text[at], at = _COMMA, at + 1
-            at = _number(text, _put(text, at, openings[sighting.kind]), sighting.score)
-            at = _corners(text, _put(text, at, _BOX), sighting.box)
+            at = put_rounded(text, put(text, at, labels[sighting.kind]), sighting.score, 100)
+            at = _corners(text, put(text, at, _BOX), sighting.box)
             if sighting.head_score:
-                at = _corners(text, _put(text, at, _HEAD), sighting.head)
-            at = _put(text, at, _ENDING)
-        at = _put(text, at, _BREAK)
-    return at
+                at = _corners(text, put(text, at, _HEAD), sighting.head)
+            if sighting.slot != NONE:
+                at = put(text, at, tracks[sighting.slot])
+                at = _attributes(text, at, ballots[sighting.slot], answers)
+            text[at], at = _BRACE, at + 1
+        ends[2 * shot.index + 1] = at = put(text, at, _END)
+    return ends
 
 
 @compiled
-def _put(text: Bytes, at: int, padded: Bytes) -> int:
-    for byte in padded:
-        if byte:
-            text[at], at = byte, at + 1
-    return at
+def _header(text: Bytes, at: int, shot: Record, phrases: Bytes) -> int:
+    at = put_whole(text, put(text, at, phrases[_OPENING]), shot.seq)
+    at = put_rounded(text, put(text, at, _TIME), shot.time, 10_000)
+    at = put_rounded(text, put(text, at, phrases[_CAMERA]), shot.pts, 1000)
+    at = put_whole(text, put(text, at, _WIDTH), int(shot.width))
+    at = put_whole(text, put(text, at, _HEIGHT), int(shot.height))
+    return put(text, at, _OBJECTS)
 
 
 @compiled
 def _corners(text: Bytes, at: int, box: Record) -> int:
     for value in (box.x1, box.y1, box.x2, box.y2):
-        at = _number(text, at, value)
+        at = put_rounded(text, at, value, 100)
         text[at], at = _COMMA, at + 1
-    text[at - 1] = _CLOSE
+    text[at - 1] = _BRACKET
     return at
 
 
 @compiled
-def _number(text: Bytes, at: int, value: float) -> int:
-    """To two decimals, or one where that says the same."""
-    if value < 0:
-        text[at], at = _MINUS, at + 1
-    size = abs(value) if abs(value) < _LARGEST else _LARGEST
-    whole, hundredths = divmod(int(np.rint(size * 100)), 100)
-    point, rest = at + 1, whole // 10
-    while rest:
-        point, rest = point + 1, rest // 10
-    for digit in range(point - 1, at - 1, -1):
-        text[digit], whole = _ZERO + whole % 10, whole // 10
-    text[point], text[point + 1] = _POINT, _ZERO + hundredths // 10
-    if hundredths % 10 == 0:
-        return point + 2
-    text[point + 2] = _ZERO + hundredths % 10
-    return point + 3
+def _attributes(text: Bytes, start: int, ballots: Table, answers: Bytes) -> int:
+    at = start
+    for ballot in ballots:
+        if ballot.answer:
+            if at == start:
+                at = put(text, at, _ATTRIBUTES)
+            column, score = votes.decode(ballot.answer)
+            at = put_rounded(text, put(text, at, answers[column]), score, 100)
+            text[at], text[at + 1], at = _BRACE, _COMMA, at + 2
+    if at > start:
+        text[at - 1] = _BRACE
+    return at

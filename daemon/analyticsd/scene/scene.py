@@ -1,6 +1,7 @@
 """The scene's front door: batches in, messages out."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from analyticsd import messages
 from analyticsd.config.schema import Camera, Tracking
-from analyticsd.frames import Crops, Detections, Floats, Frame
+from analyticsd.frames import Crops, Detections, Floats, Frame, Outgoing
 from analyticsd.messages import Event, LineCount, ZoneCount
 from analyticsd.models.specs import Classifier, Detector
 from analyticsd.scene.batch import Batch
@@ -29,12 +30,11 @@ class Observation:
     wanted: list[Crops]  # for each classifier
     excess: list[int]  # for each frame, how many crops were left out
     frames: list[Frame]
-    headers: list[Header]
     batch: Batch
 
 
 class Scene:
-    """Call `observe`, then `conclude`, for one batch at a time, and from one thread."""
+    """Call `observe`, then a `conclude` method, for one batch at a time, and from one thread."""
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class Scene:
         stamp: Stamp,
         as_json: bool = False,
     ) -> None:
-        """With `as_json`, frame messages are fit only for a JSON encoder: see `listing`."""
+        """`as_json` says which of the two will be used."""
         self._stamp = stamp
         self._confidence = detector.confidence
         self._widths = [classifier.width for classifier in classifiers]
@@ -52,23 +52,24 @@ class Scene:
         self._layout = Layout.empty(len(words.labels), len(words.names))
         self._views: dict[str, View] = {}
         self._mode = (
-            Tracked(words, tracking.lost_after, stamp, as_json)
-            if tracking.enabled
-            else Untracked(words)
+            Tracked(words, tracking.lost_after, stamp) if tracking.enabled else Untracked(words)
         )
         nothing = Detections(np.zeros((0, 6), np.float32), np.zeros(1, np.int32))
         no_answers: list[Floats] = [np.zeros((0, width), np.float32) for width in self._widths]
-        self.conclude(self.observe([], nothing), no_answers)  # an empty batch compiles all
+        conclude = self.conclude_in_json if as_json else self.conclude
+        conclude(self.observe([], nothing), no_answers)  # an empty batch compiles all
 
     def observe(self, frames: list[Frame], detections: Detections) -> Observation:
         """Pairs and tracks a batch's boxes, and says which of them the classifiers should see."""
-        events: list[list[Event]] = [[] for _ in frames]
-        views = [self._view(frame.camera, told) for frame, told in zip(frames, events, strict=True)]
-        headers = [self._stamp(view.topic) for view in views]
-        shots = [
-            (index, view.row, frame.width, frame.height, frame.time, frame.pts, header["seq"])
-            for index, (view, frame, header) in enumerate(zip(views, frames, headers, strict=True))
-        ]
+        events: dict[int, list[Event]] = defaultdict(list)
+        views, shots = [], []
+        for index, frame in enumerate(frames):
+            view = self._views.get(frame.camera.id)
+            if view is None or view.camera is not frame.camera:
+                view = self._adopt(frame.camera, events[index])
+            seq = self._stamp.seq(view.topic)
+            views.append(view)
+            shots.append((index, view.row, frame.width, frame.height, frame.time, frame.pts, seq))
         rows, starts = _plain(detections.rows, np.float32), _plain(detections.starts, np.int32)
         picks = Picks.empty(len(self._vocabulary.readers), len(frames), len(rows))
         batch = Batch(views, np.array(shots, SHOT), np.empty(len(rows), SIGHTING), picks, events)
@@ -77,7 +78,7 @@ class Scene:
             Crops(picks.frames[reader, :count], picks.boxes[reader, :count])
             for reader, count in enumerate(picks.counts.tolist())
         ]
-        return Observation(wanted, picks.excess.tolist(), frames, headers, batch)
+        return Observation(wanted, picks.excess.tolist(), frames, batch)
 
     def conclude(
         self, observation: Observation, probabilities: list[Floats]
@@ -85,6 +86,16 @@ class Scene:
         """Each frame's message followed by its events, given each classifier's answers."""
         self._learn(observation, probabilities)
         return self._tell(observation)
+
+    def conclude_in_json(
+        self, observation: Observation, probabilities: list[Floats]
+    ) -> Sequence[Outgoing]:
+        """The same, but faster: with tracks, the frames' messages come first, already encoded."""
+        if not isinstance(self._mode, Tracked):
+            return self.conclude(observation, probabilities)
+        self._learn(observation, probabilities)
+        batch = observation.batch
+        return [self._mode.as_json(batch), *itertools.chain(*batch.events.values())]
 
     def end(self, camera_id: str, reason: str) -> list[Event]:
         """Ends a camera's visits and tracks. Its totals stay."""
@@ -112,22 +123,15 @@ class Scene:
     def _tell(self, observation: Observation) -> list[messages.Message]:
         batch = observation.batch
         told: list[messages.Message] = []
-        for frame, header, objects, events in zip(
-            observation.frames,
-            observation.headers,
-            self._mode.objects(batch),
-            batch.events,
-            strict=True,
-        ):
-            told.append(_frame_message(frame, header, objects))
-            told += events
+        seqs, objects = batch.shots["seq"].tolist(), self._mode.objects(batch)
+        for index, frame in enumerate(observation.frames):
+            told.append(_frame_message(frame, self._stamp.header(seqs[index]), objects[index]))
+            told += batch.events.get(index, ())
         return told
 
-    def _view(self, camera: Camera, events: list[Event]) -> View:
-        view = self._views.get(camera.id)
-        if view is not None and view.camera is camera:
-            return view
-        view = view or self._add_view(camera)
+    def _adopt(self, camera: Camera, events: list[Event]) -> View:
+        """For a camera that is new, or has new settings."""
+        view = self._views.get(camera.id) or self._add_view(camera)
         figures = (*camera.zones, *camera.lines)
         points = sum(len(figure.points) for figure in figures)
         self._layout = self._layout.grown(0, len(figures), points)

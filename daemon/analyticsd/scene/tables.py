@@ -39,11 +39,11 @@ class Layout(NamedTuple):
 
     def grown(self, views: int, figures: int, points: int) -> "Layout":
         return Layout(
-            _grown(self.views, views),
-            _grown(self.figures, views, figures),
-            _grown(self.points, views, points),
-            _grown(self.watched, views, figures),
-            _grown(self.allowed, views),
+            grown(self.views, views),
+            grown(self.figures, views, figures),
+            grown(self.points, views, points),
+            grown(self.watched, views, figures),
+            grown(self.allowed, views),
         )
 
 
@@ -68,11 +68,11 @@ class Pool(NamedTuple):
 
     def grown(self, slots: int, figures: int) -> "Pool":
         return Pool(
-            _grown(self.tracks, slots),
-            _grown(self.passages, slots, figures),
-            _grown(self.looks, slots),
-            _grown(self.ballots, slots),
-            _grown(self.shares, slots),
+            grown(self.tracks, slots),
+            grown(self.passages, slots, figures),
+            grown(self.looks, slots),
+            grown(self.ballots, slots),
+            grown(self.shares, slots),
         )
 
     def free_slots(self) -> Table:
@@ -94,7 +94,7 @@ class News(NamedTuple):
         return items
 
 
-def _grown(table: Table, *least: int) -> Table:
+def grown(table: Table, *least: int) -> Table:
     """The table, or a copy padded with zeros if its first axes are shorter than `least`."""
     shape = (*map(max, table.shape, least), *table.shape[len(least) :])
     if shape == table.shape:

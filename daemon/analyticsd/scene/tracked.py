@@ -1,9 +1,7 @@
 """The scene with tracking on: turns the compiled pass's news into events."""
 
-from typing import cast
-
 from analyticsd.config.schema import Camera
-from analyticsd.frames import Detections
+from analyticsd.frames import Detections, Encoded
 from analyticsd.messages import Event, Object
 from analyticsd.scene import passes, votes
 from analyticsd.scene.batch import Batch
@@ -12,19 +10,19 @@ from analyticsd.scene.listing import Listing
 from analyticsd.scene.records import CROSSED_IN, ENTERED, FREE, LEFT, LOST, NONE, STARTED, Table
 from analyticsd.scene.tables import Layout, News, Pool
 from analyticsd.scene.view import View
-from analyticsd.scene.vocabulary import Vocabulary
+from analyticsd.scene.vocabulary import Attributes, Vocabulary
 from analyticsd.stamp import Stamp
 
 
 class Tracked:
-    def __init__(
-        self, vocabulary: Vocabulary, lost_after: float, stamp: Stamp, as_json: bool
-    ) -> None:
+    def __init__(self, vocabulary: Vocabulary, lost_after: float, stamp: Stamp) -> None:
         self._words = vocabulary
-        self._listing = Listing(vocabulary.labels) if as_json else None
+        self._listing = Listing(vocabulary, stamp)
         self._lost_after = float(lost_after)
-        self._ledger = Ledger(stamp)
-        self._pool = Pool.empty(len(vocabulary.readers), len(vocabulary.names), vocabulary.columns)
+        self._ledger = Ledger(stamp, self._attributes)
+        self._pool = Pool.empty(
+            len(vocabulary.readers), len(vocabulary.names), len(vocabulary.columns)
+        )
         self._spare = self._pool.free_slots()
 
     def observe(self, batch: Batch, detections: Detections, layout: Layout) -> None:
@@ -52,21 +50,24 @@ class Tracked:
 
     def learn(self, batch: Batch, reader: int, probabilities: Table, layout: Layout) -> None:
         questions, first = self._words.questions_of[reader]
-        updates = votes.vote(
+        changes = votes.vote(
             batch.crops(reader), probabilities, questions, first, layout.allowed, reader, self._pool
         )
-        for frame, slot, change, *answers in updates.tolist():
-            track = self._ledger.tracks[slot]
-            before = track.attributes
-            track.attributes, track.ending = before | self._words.attributes(answers), b""
-            if change == votes.RELABELLED:
-                view, moment = batch.views[frame], self._last_seen(slot)
-                batch.events[frame] += self._ledger.relabel(view, slot, moment, before)
+        for frame, slot, question, before in changes.tolist():
+            name, old = self._words.names[question], self._words.label(before)
+            event = self._ledger.relabel(batch.views[frame], slot, self._last_seen(slot), name, old)
+            batch.events[frame].append(event)
+
+    def as_json(self, batch: Batch) -> Encoded:
+        self._listing.update(self._ledger.changed.values())
+        self._ledger.changed.clear()
+        return self._listing(batch, self._pool.ballots)
 
     def objects(self, batch: Batch) -> list[list[Object]]:
+        for reader in range(len(self._words.readers)):
+            for slot in batch.crops(reader)["slot"].tolist():
+                self._ledger.tracks[slot].attributes = self._attributes(slot)
         tracks = map(self._ledger.tracks.__getitem__, batch.sightings["slot"].tolist())
-        if self._listing:
-            return cast(list[list[Object]], self._listing(batch, tracks))
         columns = zip(*batch.columns(self._words.labels), tracks, strict=True)
         objects = [
             Object(label, score, box, head, track.id, track.zones, track.attributes)
@@ -77,6 +78,7 @@ class Tracked:
     def reconfigure(self, view: View, camera: Camera, layout: Layout) -> list[Event]:
         """Carries a camera's tracks over to new settings, and ends the visits that cannot go on."""
         self._pool = self._pool.grown(0, layout.figures.shape[1])
+        self._listing.add_view(view)
         slots = self._slots(view, layout)
         self._move_passages(slots, view, camera)
         if camera.attributes is not None:
@@ -122,6 +124,9 @@ class Tracked:
             return [self._ledger.leave(view, slot, moment, name, "left")]
         return [self._ledger.cross(view, slot, moment, name, what == CROSSED_IN)]
 
+    def _attributes(self, slot: int) -> Attributes:
+        return self._words.attributes(self._pool.ballots["answer"][slot].tolist())
+
     def _last_seen(self, slot: int) -> Moment:
         return Moment.of(self._pool.tracks["last"][slot], self._words.labels)
 
@@ -147,5 +152,4 @@ class Tracked:
             if name not in allowed:
                 self._pool.ballots[slots, question] = 0
         for track in filter(None, map(self._ledger.tracks.get, slots)):
-            kept = {name: value for name, value in track.attributes.items() if name in allowed}
-            track.attributes, track.ending = kept, b""
+            track.attributes = self._attributes(track.slot)

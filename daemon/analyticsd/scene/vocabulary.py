@@ -27,7 +27,7 @@ class Vocabulary:
 
         self.names: list[str] = []  # of the attributes, by question
         self._answers: list[tuple[str, Attribute]] = [("", Attribute("", 0))]  # see `votes.encode`
-        self.columns = 0
+        self.columns: list[tuple[str, str]] = []  # each label of each attribute
         readers = []
         questions: list[tuple[int, int, int]] = []
         for classifier in classifiers:
@@ -46,11 +46,15 @@ class Vocabulary:
     def attributes(self, answers: Iterable[int]) -> Attributes:
         return dict(map(self._answers.__getitem__, filter(None, answers)))
 
+    def label(self, answer: int) -> str | None:
+        return self._answers[answer][1].label if answer else None
+
     def _add(self, name: str, labels: Sequence[str]) -> tuple[int, int, int]:
-        start = self.columns
-        self.columns += len(labels)
+        start = len(self.columns)
+        self.columns += [(name, label) for label in labels]
         self.names.append(name)
         self._answers += [
             (name, Attribute(label, score / 100)) for label in labels for score in range(SCORES)
         ]
-        return start, self.columns, start + labels.index("unknown") if "unknown" in labels else NONE
+        unknown = start + labels.index("unknown") if "unknown" in labels else NONE
+        return start, len(self.columns), unknown

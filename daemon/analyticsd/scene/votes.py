@@ -15,13 +15,17 @@ MOST_VOTES = 4  # after this many, the leader is the first label whatever its sh
 LEAD = 0.2  # a new label must be this far ahead of the old one,
 DISSENT = 3  # and this many views in a row must have gone against the old one
 SCORES = 101  # 0.00 to 1.00
-UNCHANGED, RESCORED, RELABELLED = 0, 1, 2
 
 
 @compiled
 def encode(column: int, score: float) -> int:
     """A label and its score as one number, never 0, by which Python finds the ready-made object."""
     return 1 + column * SCORES + int(clamp(score, 0.0, 1.0) * 100 + 0.5)
+
+
+@compiled
+def decode(answer: int) -> tuple[int, float]:
+    return _column(answer), (answer - 1) % SCORES / 100
 
 
 @entry_point
@@ -56,13 +60,12 @@ def vote(
 ) -> Table:
     """With tracks: adds one classifier's answers to their votes.
 
-    Returns a row for each track with something new to publish: its frame, its slot, RESCORED or
-    RELABELLED, then its encoded answers.
+    Returns a row for each new label: its frame, its slot, its question, and the answer before.
     """
-    updates = np.empty((len(crops), 3 + len(questions)), np.int64)
+    changes = np.empty((len(crops) * len(questions), 4), np.int64)
     count, offset = 0, questions[0].start
     for row in range(len(crops)):
-        crop, change, unsure = crops[row], UNCHANGED, False
+        crop, unsure = crops[row], False
         for index in range(len(questions)):
             question, ballot = questions[index], pool.ballots[crop.slot, first + index]
             top = _likeliest(probabilities, row, question, offset)
@@ -73,25 +76,18 @@ def vote(
                 else:
                     _count(ballot, pool.shares, crop, question, probabilities, row, offset)
                     unsure |= _settle(ballot, pool.shares, crop.slot, question, top)
-                change = max(change, _compare(before, ballot.answer))
-            updates[count, 3 + index] = ballot.answer
+                if _column(ballot.answer) != _column(before):
+                    changes[count], count = (
+                        (crop.frame, crop.slot, first + index, before),
+                        count + 1,
+                    )
         pool.looks[crop.slot, reader].unsure = unsure
-        if change != UNCHANGED:
-            updates[count, 0], updates[count, 1], updates[count, 2] = crop.frame, crop.slot, change
-            count += 1
-    return updates[:count]
+    return changes[:count]
 
 
 @compiled
 def _column(answer: int) -> int:
     return (answer - 1) // SCORES
-
-
-@compiled
-def _compare(before: int, after: int) -> int:
-    if _column(before) != _column(after):
-        return RELABELLED
-    return RESCORED if before != after else UNCHANGED
 
 
 @compiled

@@ -2,6 +2,8 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,13 +11,16 @@ from analyticsd.cameras.express import lane
 from analyticsd.config.schema import Config
 from analyticsd.devices import geometry, open_device
 from analyticsd.devices.base import Detected, Detecting
-from analyticsd.frames import Frame
+from analyticsd.frames import Floats, Frame, Outgoing
 from analyticsd.messages import Message
 from analyticsd.models.lineup import load_lineup
 from analyticsd.scene import Scene
+from analyticsd.scene.scene import Observation
 from analyticsd.service import timings
 from analyticsd.stamp import Stamp
 from analyticsd.threads import start_thread
+
+Told = TypeVar("Told")
 
 
 class Analyzer:
@@ -23,7 +28,7 @@ class Analyzer:
 
     def __init__(self, config: Config, stamp: Stamp, *, for_daemon: bool = False) -> None:
         """A daemon's frames come by the express lane, and its messages are only ever encoded."""
-        as_json = for_daemon and config.publish.encoding == "json"
+        self._as_json = as_json = for_daemon and config.publish.encoding == "json"
         self.lineup = lineup = load_lineup(config)
 
         def compiled_scene() -> Scene:
@@ -55,6 +60,18 @@ class Analyzer:
         return timed
 
     def describe(self, frames: list[Frame], detected: Detected) -> list[Message]:
+        return self._describe(frames, detected, self.scene.conclude)
+
+    def describe_to_send(self, frames: list[Frame], detected: Detected) -> Sequence[Outgoing]:
+        conclude = self.scene.conclude_in_json if self._as_json else self.scene.conclude
+        return self._describe(frames, detected, conclude)
+
+    def _describe(
+        self,
+        frames: list[Frame],
+        detected: Detected,
+        conclude: Callable[[Observation, list[Floats]], Told],
+    ) -> Told:
         (detections, excess), started = detected, time.monotonic()
         observation = self.scene.observe(frames, detections)
         observed = time.monotonic()
@@ -65,7 +82,7 @@ class Analyzer:
             for index, crops in enumerate(observation.wanted)
         ]
         classifying = time.monotonic() - observed
-        messages = self.scene.conclude(observation, probabilities)
+        messages = conclude(observation, probabilities)
         timings.CLASSIFY.observe(classifying)
         timings.TRACK.observe(time.monotonic() - started - classifying)
         self.analyzed.update([frame.camera.id for frame in frames])

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from analyticsd.config.schema import Config
-from analyticsd.messages import Event, Message
+from analyticsd.frames import Outgoing
+from analyticsd.messages import Event
 from analyticsd.service.journal.replay import Replay
 from analyticsd.service.journal.writer import Writer
 from analyticsd.service.publisher import Publisher
@@ -30,7 +31,7 @@ class Outlet:
         self._writing = in_thread("journal", self._writer.run)
         return [self._publishing, self._writing, in_thread("replay", self._replay.run)]
 
-    def publish(self, messages: Sequence[Message]) -> None:
+    def publish(self, messages: Sequence[Outgoing]) -> None:
         """From any thread."""
         if self._writer and (events := [m for m in messages if type(m) is Event]):
             self._publisher.publish([m for m in messages if type(m) is not Event])

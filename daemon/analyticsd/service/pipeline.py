@@ -7,17 +7,17 @@ from concurrent.futures import Future
 
 from analyticsd.cameras.inbox import Batch, Inbox
 from analyticsd.devices.base import Detecting
-from analyticsd.frames import Frame
+from analyticsd.frames import Frame, Outgoing
 from analyticsd.messages import Message
 from analyticsd.service.analyzer import Analyzer
 from analyticsd.threads import in_thread, promise
 
 
 class Pipeline:
-    def __init__(self, analyzer: Analyzer, publish: Callable[[Sequence[Message]], None]) -> None:
+    def __init__(self, analyzer: Analyzer, publish: Callable[[Sequence[Outgoing]], None]) -> None:
         self.inbox = Inbox()
         # Sees each batch on the scene's thread, so it must be quick.
-        self.watcher: Callable[[list[Frame], list[Message]], None] | None = None
+        self.watcher: Callable[[list[Frame], Sequence[Outgoing]], None] | None = None
         self._analyzer, self._publish = analyzer, publish
         self._submitted: queue.SimpleQueue[tuple[Batch, Detecting | None]] = queue.SimpleQueue()
         self._vacancies: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -55,7 +55,7 @@ class Pipeline:
         detected = detecting() if detecting else None
         self._vacancies.put(None)
         if detected:
-            messages = self._analyzer.describe(batch.frames, detected)
+            messages = self._analyzer.describe_to_send(batch.frames, detected)
             self._publish(messages)
             if watcher := self.watcher:
                 watcher(batch.frames, messages)

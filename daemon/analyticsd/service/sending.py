@@ -13,6 +13,7 @@ from numba import intc, uintp
 from numba.types import ExternalFunction
 from numpy.typing import NDArray
 
+from analyticsd.frames import Encoded
 from analyticsd.jit import blocking
 
 _LIBRARY = ctypes.CDLL(sys.modules[zmq.backend.Socket.__module__].__file__)
@@ -21,16 +22,16 @@ _zmq_send = ExternalFunction("pyzmq_send", intc(uintp, uintp, uintp, intc))
 _MORE = int(zmq.SNDMORE)
 
 
-def send(socket: "zmq.Socket[bytes]", parts: list[bytes]) -> None:
-    """`parts` has a topic and a payload for each message. The socket must never block."""
-    sizes = np.array(list(map(len, parts)), np.uintp)
-    _send(socket.underlying, np.frombuffer(b"".join(parts), np.uint8), sizes)
+def send(socket: "zmq.Socket[bytes]", messages: Encoded) -> None:
+    """The socket must never block."""
+    _send(socket.underlying, *messages)
 
 
 @blocking
-def _send(socket: int, data: NDArray[np.uint8], sizes: NDArray[np.uintp]) -> None:
-    address = data.ctypes.data
-    for index, size in enumerate(sizes):
+def _send(socket: int, text: NDArray[np.uint8], ends: NDArray[np.int64]) -> None:
+    start = 0
+    for index, end in enumerate(ends):
+        address, size = text.ctypes.data + uintp(start), uintp(end - start)
         while _zmq_send(uintp(socket), address, size, intc(0 if index % 2 else _MORE)) < 0:
             pass  # only a signal can interrupt it
-        address += size
+        start = end

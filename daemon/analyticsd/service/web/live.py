@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import deque
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -13,7 +14,7 @@ import msgspec
 from analyticsd import messages
 from analyticsd.config.schema import Line, Zone
 from analyticsd.devices.base import Device
-from analyticsd.frames import Frame
+from analyticsd.frames import Encoded, Frame, Outgoing
 from analyticsd.service.pipeline import Pipeline
 from analyticsd.threads import promise
 
@@ -84,11 +85,11 @@ class Live:
         if not self._channels:
             self._pipeline.watcher = None
 
-    def _see(self, frames: list[Frame], told: list[messages.Message]) -> None:
+    def _see(self, frames: list[Frame], told: Sequence[Outgoing]) -> None:
         """On the scene's thread."""
-        for frame in frames:
+        for index, frame in enumerate(frames):
             if channel := self._channels.get(frame.camera.id):
-                _offer(channel, frame, told)
+                _offer(channel, index, frame, told)
 
     async def _answer(self, channel: _Channel) -> bytes:
         try:
@@ -114,9 +115,11 @@ class Live:
         return Picture(jpeg.tobytes(), message, camera.roi, camera.zones, camera.lines)
 
 
-def _offer(channel: _Channel, frame: Frame, told: list[messages.Message]) -> None:
+def _offer(channel: _Channel, index: int, frame: Frame, told: Sequence[Outgoing]) -> None:
     wanted, camera_id = channel.wanted, frame.camera.id
     for message in told:
+        if type(message) is Encoded and wanted:
+            message = msgspec.json.decode(message.payload(index), type=messages.Frame)
         if type(message) is messages.Frame:
             if message.camera == camera_id and wanted and not wanted.done():
                 wanted.set_result((frame, message))
