@@ -6,7 +6,7 @@ import pytest
 from analyticsd.devices.cpu.decode import decode
 from analyticsd.devices.cpu.resample import resample
 from analyticsd.devices.cpu.suppress import suppress
-from analyticsd.devices.cuda.compiler import SOURCES, compile_kernel
+from analyticsd.devices.cuda.compiler import SOURCES, cached_kernel, compile_kernel
 from analyticsd.devices.cuda.driver import Stream
 from analyticsd.devices.cuda.kernels import Decode, Resample, Suppress
 from analyticsd.devices.cuda.memory import DeviceBuffer
@@ -124,3 +124,10 @@ def test_suppress_matches_its_twin_on_empty_sparse_and_overflowing_frames(gpu, d
     for rows, (kept, _) in zip(survivors, expected, strict=True):
         np.testing.assert_array_equal(rows[: len(kept)], kept)
     assert tallies[0, 0] == 0 and tallies[3, 1] > 0
+
+
+def test_a_kernel_is_compiled_once_for_each_architecture(tmp_path, monkeypatch):
+    made = {each: cached_kernel("decode", each, tmp_path) for each in ("sm_87", "sm_90")}
+    assert made["sm_87"] != made["sm_90"] == compile_kernel("decode", "sm_90")
+    monkeypatch.delattr("analyticsd.devices.cuda.compiler.compile_kernel")
+    assert cached_kernel("decode", "sm_87", tmp_path) == made["sm_87"]

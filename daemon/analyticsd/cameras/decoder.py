@@ -9,7 +9,7 @@ from av import Packet, VideoFrame
 from av.codec.hwaccel import HWAccel
 from av.video.codeccontext import VideoCodecContext
 
-from analyticsd.cameras.express.libav import is_mirrored
+from analyticsd.cameras.express.libav import is_mirrored, use_cuda_stream
 from analyticsd.cameras.h264 import References, is_idr
 
 MAX_PIXELS = 8192 * 4608
@@ -113,6 +113,8 @@ class Decoder:
         if not made.is_hwaccel:
             self._on_fallback(f"it has no {source.name} decoder")
             return None
+        if stream := int(str(hwaccel.options.get("stream", 0))):
+            use_cuda_stream(made, stream)
         context = self._configured(cast(VideoCodecContext, made))
         context.extradata = source.extradata
         context.colorspace, context.color_range = source.colorspace, source.color_range

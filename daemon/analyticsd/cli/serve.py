@@ -1,6 +1,7 @@
 """`analyticsd` itself: runs the daemon."""
 
 import asyncio
+import gc
 import os
 import re
 import signal
@@ -45,6 +46,8 @@ def analyticsd(
         signal.signal(number, lambda *_: os._exit(0))  # until there is something to stop
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     heap.share_arenas()
+    # A collection stops every thread, and finds little: imports stay, and messages hold no cycles.
+    gc.set_threshold(100_000)
     config = configure(path, overrides)
     from analyticsd.service.daemon import Daemon
 

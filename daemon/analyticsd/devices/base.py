@@ -1,9 +1,9 @@
 """The narrow interface that both devices offer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Protocol
 
+import msgspec
 from av import VideoFrame
 from av.codec.hwaccel import HWAccel
 
@@ -14,8 +14,7 @@ Detected = tuple[Detections, list[int]]
 Detecting = Callable[[], Detected]  # waits for them, on any thread
 
 
-@dataclass(slots=True)
-class Lease:
+class Lease(msgspec.Struct):
     """Hands something back when its frame is dropped, wherever in the pipeline that happens."""
 
     what: Any

@@ -29,11 +29,12 @@ class Analyzer:
     def __init__(self, config: Config, stamp: Stamp, *, for_daemon: bool = False) -> None:
         """A daemon's frames come by the express lane, and its messages are only ever encoded."""
         self._as_json = as_json = for_daemon and config.publish.encoding == "json"
+        express = start_thread("compile", lane.compile_ahead) if for_daemon else None
         self.lineup = lineup = load_lineup(config)
 
         def compiled_scene() -> Scene:
-            if for_daemon:
-                lane.compile_ahead()
+            if express:
+                express.result()
             geometry.compile_ahead(lineup)
             return Scene(lineup.detector, lineup.classifiers, config.tracking, stamp, as_json)
 

@@ -72,9 +72,7 @@ class Daemon:
         loops = self._report(analyzer, fleet), self._reload(analyzer, fleet), _watchdog(pipeline)
         chores = [asyncio.create_task(loop) for loop in loops]
         ends = [stopped, fleet.finished, batching, *chores, *self._outlet.start()]
-        # A collection stops every thread. Messages hold no cycles, so it has little to find.
-        gc.freeze()
-        gc.set_threshold(100_000)
+        gc.freeze()  # so that a collection, which stops every thread, is short
         await fleet.apply(self._cameras)
         if self._web:
             self._web.show(analyzer, pipeline, fleet)

@@ -46,6 +46,7 @@ FRAME = _struct(
 )
 
 _FRAME_KNOWN_BYTES = 324
+DEVICE_AT = 560  # AVCodecContext.hw_device_ctx
 _DISPLAY_MATRIX = 6  # AV_FRAME_DATA_DISPLAYMATRIX
 
 _LIBRARY = ctypes.CDLL(av._core.__file__)
@@ -84,6 +85,15 @@ def is_mirrored(frame: av.VideoFrame) -> bool:
     matrix = ctypes.c_size_t.from_address(entry + 8).value
     a, b, _, c, d = (ctypes.c_int32 * 5).from_address(matrix)
     return bool(a * d < b * c)
+
+
+def use_cuda_stream(decoder: CodecContext, stream: int) -> None:
+    """Before it opens. FFmpeg would use the default stream, which has the lowest priority."""
+    pointer_at = ctypes.c_size_t.from_address
+    reference = pointer_at(address_of(decoder) + DEVICE_AT).value  # an AVBufferRef
+    device = pointer_at(reference + 8).value  # its data: an AVHWDeviceContext
+    cuda = pointer_at(device + 16).value  # its hwctx: an AVCUDADeviceContext
+    pointer_at(cuda + 8).value = stream
 
 
 def clear_frames(frames: np.ndarray) -> None:

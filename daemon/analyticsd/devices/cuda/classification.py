@@ -10,7 +10,7 @@ from analyticsd.devices.cuda.runner import Runner
 from analyticsd.frames import Crops, Floats, Frame
 from analyticsd.models.specs import Classifier
 
-SIZES = (16, 64, 128)
+SIZES = (16, 96)
 
 
 class Classification:

@@ -4,12 +4,15 @@ import ctypes
 from functools import cache
 from pathlib import Path
 
+from cuda import bindings
 from cuda.bindings import driver as cu
 from cuda.bindings import nvrtc
 
+from analyticsd.devices.cuda.cache import CacheEntry
 from analyticsd.devices.cuda.driver import CudaError, Stream, call
 
 SOURCES = Path(__file__).parents[2] / "kernels"
+_OPTIONS = b"--std=c++17", b"-lineinfo"
 
 
 @cache
@@ -17,7 +20,7 @@ def compile_kernel(name: str, architecture: str) -> bytes:
     """Machine code rather than PTX, which a driver older than NVRTC would refuse."""
     source = SOURCES / f"{name}.cu"
     program = call(nvrtc.nvrtcCreateProgram, source.read_bytes(), source.name.encode(), 0, [], [])
-    options = [f"--gpu-architecture={architecture}".encode(), b"--std=c++17", b"-lineinfo"]
+    options = [f"--gpu-architecture={architecture}".encode(), *_OPTIONS]
     try:
         if nvrtc.nvrtcCompileProgram(program, len(options), options)[0]:
             complaint = b" " * call(nvrtc.nvrtcGetProgramLogSize, program)
@@ -31,11 +34,24 @@ def compile_kernel(name: str, architecture: str) -> bytes:
         nvrtc.nvrtcDestroyProgram(program)
 
 
+def cached_kernel(name: str, architecture: str, folder: Path) -> bytes:
+    """Spares a start the loading of NVRTC, which takes half a second and 70 MB."""
+    source = (SOURCES / f"{name}.cu").read_bytes()
+    entry = CacheEntry(folder, "cubin", source, architecture, *_OPTIONS, bindings.__version__)
+    if (cubin := entry.read()) is None:
+        entry.write(cubin := compile_kernel(name, architecture))
+    return cubin
+
+
 class Kernel:
     """The function `name` of kernels/`name`.cu, loaded into the current context."""
 
-    def __init__(self, name: str, architecture: str) -> None:
-        module = call(cu.cuModuleLoadData, compile_kernel(name, architecture))
+    def __init__(self, name: str, architecture: str, cache_dir: Path | None = None) -> None:
+        if cache_dir:
+            cubin = cached_kernel(name, architecture, cache_dir)
+        else:
+            cubin = compile_kernel(name, architecture)
+        module = call(cu.cuModuleLoadData, cubin)
         self._function = call(cu.cuModuleGetFunction, module, name.encode())
 
     def launch(

@@ -15,7 +15,7 @@ from analyticsd.frames import Frame, Ints
 from analyticsd.models.specs import Detector
 
 IN_FLIGHT = 2
-SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
+SIZES = (1, 4, 16, 32, 64, 128)  # few: on TensorRT-RTX each takes 50 MB of the host, and 0.2 s
 
 
 class _Turn:

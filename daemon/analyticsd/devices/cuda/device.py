@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from av.codec.hwaccel import HWAccel
 
+from analyticsd.cameras.express import libav
 from analyticsd.config.schema import Runtime
 from analyticsd.devices import geometry
 from analyticsd.devices.base import Detected, Detecting
@@ -34,6 +35,8 @@ class CudaDevice:
             runtime.decode == "auto" and gpu.architecture != "sm_87"  # FFmpeg cannot use an Orin's
         )
         self.may_overflow = self._nvdec and runtime.decode == "auto"
+        if not libav.KNOWN:
+            gpu.pictures = Stream(0)  # FFmpeg cannot be told to use another
         first, *others = _prepared_runners(gpu, lineup, runtime)
         self._detection = detection.Detection(gpu, lineup.detector, first)
         self._classifications = [
@@ -47,7 +50,8 @@ class CudaDevice:
     def hwaccel(self) -> HWAccel | None:
         if not self._nvdec:
             return None
-        return HWAccel("cuda", str(self.gpu.index), allow_software_fallback=False, is_hw_owned=True)
+        options: dict[str, object] = {"stream": str(int(self.gpu.pictures.handle))}  # for `Decoder`
+        return HWAccel("cuda", str(self.gpu.index), False, options, is_hw_owned=True)
 
     def intake(self) -> Intake:
         return Intake(self.gpu)

@@ -4,11 +4,13 @@ import ctypes
 import threading
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from cuda.bindings import driver as cu
 
 from analyticsd.config.schema import Runtime
+from analyticsd.devices.cuda.cache import default_folder
 from analyticsd.errors import AnalyticsError
 
 
@@ -49,7 +51,8 @@ def _error(name: str, status: Any) -> CudaError:
 class Gpu:
     """One GPU's primary context, which FFmpeg and TensorRT share with us."""
 
-    def __init__(self, index: int = 0) -> None:
+    def __init__(self, index: int = 0, cache_dir: Path | None = None) -> None:
+        """Our kernels are kept in `cache_dir`, if there is one."""
         try:
             call(cu.cuInit, 0)
         except (CudaError, RuntimeError, OSError) as error:
@@ -60,7 +63,7 @@ class Gpu:
             ) from None
         if index >= (count := call(cu.cuDeviceGetCount)):
             raise AnalyticsError(f"runtime.device: there is no cuda:{index} among {count} GPU(s)")
-        self.index = index
+        self.index, self.cache_dir = index, cache_dir
         self._device = call(cu.cuDeviceGet, index)
         # FFmpeg refuses a primary context with any other flags.
         call(cu.cuDevicePrimaryCtxSetFlags, self._device, cu.CUctx_flags.CU_CTX_SCHED_BLOCKING_SYNC)
@@ -71,8 +74,7 @@ class Gpu:
         self.shares_memory = bool(self._attribute("INTEGRATED"))  # with the CPU, as on a Jetson
         self._threads = threading.local()
         self.enter()
-        self.uploads = Stream()
-        self._sources = Stream(0), self.uploads  # FFmpeg copies NVDEC's frames on the first
+        self.pictures = Stream(urgent=True)  # frames are copied on it, from NVDEC or the host
 
     def enter(self) -> None:
         """Each thread must do this before its first CUDA call."""
@@ -82,8 +84,7 @@ class Gpu:
 
     def await_pictures(self, stream: "Stream") -> None:
         """Frames are handed on while their pixels are still being copied."""
-        for source in self._sources:
-            stream.follow(source)
+        stream.follow(self.pictures)
 
     def memory_used(self) -> int:
         """Bytes, by all processes."""
@@ -97,7 +98,7 @@ class Gpu:
 
 
 def gpu_for(runtime: Runtime) -> Gpu:
-    return Gpu(int(runtime.device.partition(":")[2] or 0))
+    return Gpu(int(runtime.device.partition(":")[2] or 0), runtime.cache_dir or default_folder())
 
 
 class Event:

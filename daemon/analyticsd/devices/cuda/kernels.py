@@ -22,22 +22,24 @@ class Resample:
     """Owns a table of frames and placements. `fill` it, then launch or replay."""
 
     def __init__(self, gpu: Gpu, max_pictures: int, max_placements: int) -> None:
-        self._kernel = Kernel("resample", gpu.architecture)
+        self._kernel = Kernel("resample", gpu.architecture, gpu.cache_dir)
         self._split = max_pictures * PICTURE_BYTES
         self._table = PinnedBuffer((self._split + max_placements * 9 * 4,), np.uint8)
         self._on_device = DeviceBuffer(self._table.size)
         self._table.array[:] = 0
-        self._pictures = self._table.array.data
+        self._bytes = self._table.array.data
         self._placements = self._table.array[self._split :].view(np.int32).reshape(-1, 9)
 
     def fill(self, pictures: list[Picture], owners: Ints, placements: Ints) -> None:
         """`owners` says which picture each placement cuts from."""
         rows = b"".join([picture.row for picture in pictures])
-        self._pictures[: len(rows)] = rows
+        self._bytes[: len(rows)] = rows
         count = len(placements)
         self._placements[:count, 0] = owners
         self._placements[:count, 1:] = placements
-        self._placements[count:] = 0  # what pads a batch must not read frames that are gone
+        # What pads a batch must not read frames that are gone. NumPy would give up the lock.
+        padding = self._placements[count:].nbytes
+        self._bytes[len(self._bytes) - padding :] = bytes(padding)
 
     def launch(self, stream: Stream, count: int, canvas: Canvas, out: int) -> None:
         table = self._on_device.address
@@ -50,7 +52,7 @@ class Resample:
 
 class Decode:
     def __init__(self, gpu: Gpu, decoding: Decoding) -> None:
-        self._kernel = Kernel("decode", gpu.architecture)
+        self._kernel = Kernel("decode", gpu.architecture, gpu.cache_dir)
         self._priors = DeviceBuffer.holding(priors(decoding))
         self._blocks = -(-decoding.predictions // _THREADS)
         kind = get_args(Format).index(decoding.format)
@@ -66,7 +68,7 @@ class Suppress:
     """The survivors are few, so the kernel writes them straight to the host."""
 
     def __init__(self, gpu: Gpu, rule: Suppression, predictions: int, max_batch: int) -> None:
-        self._kernel = Kernel("suppress", gpu.architecture)
+        self._kernel = Kernel("suppress", gpu.architecture, gpu.cache_dir)
         self._keep = DeviceBuffer.holding(np.array(rule.keep, np.uint8))
         self._keys = DeviceBuffer(max_batch * predictions * 8)
         self._survivors = PinnedBuffer((max_batch, MAX_BOXES, 6))

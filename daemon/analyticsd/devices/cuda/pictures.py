@@ -1,8 +1,8 @@
 """Gets decoded frames within reach of the kernels."""
 
 import struct
-from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 from av import VideoFrame
 
@@ -16,8 +16,7 @@ _ADDRESSES, _LAYOUT = struct.Struct("3Q"), struct.Struct("6i6f")
 PICTURE_BYTES = _ADDRESSES.size + _LAYOUT.size
 
 
-@dataclass(slots=True)
-class Picture:
+class Picture(msgspec.Struct, gc=False):
     row: bytes  # its entry in a kernel's table
     owner: object  # keeps the pixels alive
 
@@ -87,5 +86,5 @@ class _Pinned:
     def picture(self, planes: list[int], owner: object) -> Picture:
         if self._copy:
             self._gpu.enter()
-            self._gpu.uploads.copy(self._copy.address, self._host.address, self._host.size)
+            self._gpu.pictures.copy(self._copy.address, self._host.address, self._host.size)
         return Picture(self._row, owner)

@@ -42,6 +42,8 @@ def recipe_for(
     largest = largest_batch(model, runtime)
     # For a range of shapes, TensorRT-RTX compiles again at each start, whatever its cache holds.
     fixed = IS_RTX and sizes and model.network.batched
+    if fixed and isinstance(model, Classifier):
+        largest = min(largest, sizes[-1])
     return Recipe(
         max_batch=largest,
         precision=runtime.precision,

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from analyticsd.devices.cpu.decode import decode
 from analyticsd.devices.cuda.runner import Runner
 from analyticsd.frames import Floats
 from analyticsd.models.runtime import Session, sample_pictures
@@ -36,6 +35,8 @@ def disagreement(
 ) -> float:
     """The relative error, or infinity where a value is not finite. `expected` is the network's
     own output, and `actual` has been through the plugin if it is `decoded`."""
+    from analyticsd.devices.cpu.decode import decode  # it brings OpenCV, and 20 MB, with it
+
     if not np.isfinite(actual).all():
         return math.inf
     if isinstance(model, Detector) and model.decoding.format == "end2end":

@@ -8,7 +8,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-import cv2
 import msgspec
 
 from analyticsd import messages
@@ -110,6 +109,8 @@ class Live:
         return await asyncio.wrap_future(self._encoder.submit(self._encode, *sight))
 
     def _encode(self, frame: Frame, message: messages.Frame) -> Picture:
+        import cv2  # here, since most daemons are never looked at, and it slows their start
+
         pixels, camera = self._device.render(frame, SIDE), frame.camera
         _, jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, QUALITY])
         return Picture(jpeg.tobytes(), message, camera.roi, camera.zones, camera.lines)
