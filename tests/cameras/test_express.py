@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 
 from analyticsd.cameras import decoder
-from analyticsd.cameras.express import libav
+from analyticsd.cameras.express import lane, libav
 from analyticsd.cameras.express.lane import Lane, compile_ahead
 from analyticsd.cameras.inbox import Inbox
+from analyticsd.cameras.rtsp.session import Session
 from analyticsd.cameras.supervisor import Supervisor
 from tests.cameras.test_reader import PAN, rewritten
 from tests.support import clips
@@ -144,3 +145,89 @@ def test_a_frame_that_is_dropped_is_never_made(rig, device, tmp_path, redeemed, 
             take()
             time.sleep(0.15)
     assert 0 < len(made) <= 10 < len(redeemed) and feed.dropped
+
+
+@pytest.fixture
+def by_python(monkeypatch):
+    """The number of each packet that Python decoded."""
+    numbers, decode = [], decoder.Decoder.decode
+    monkeypatch.setattr(
+        decoder.Decoder, "decode", lambda self, p: numbers.append(p.pts) or decode(self, p)
+    )
+    return numbers
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_a_steady_camera_is_kept_alive_and_needs_no_python_for_its_keyframes(
+    rig, device, tmp_path, by_python, monkeypatch, codec
+):
+    pings = []
+    monkeypatch.setattr(Session, "keep_alive", lambda _, now: pings.append(now))
+    monkeypatch.setattr(lane, "_LONGEST_TRIP", 0.5)
+    rig.play(clips.write_clip(tmp_path / "a.mp4", [clips.scene()] * 20, codec), "a")
+    with connected(rig.url("a"), device) as (_, take):
+        for _ in range(5):
+            take()
+        del by_python[:], pings[:]
+        for _ in range(60):
+            take()
+    assert len(by_python) <= 2 and len(pings) >= 3  # of six keyframes; a stall may cost some
+
+
+@pytest.mark.parametrize("change", [{"size": (480, 320)}, {"colorspace": "ITU601"}])
+def test_new_parameters_at_a_keyframe_cost_no_frame(rig, device, tmp_path, change):
+    with av.open(str(joined := tmp_path / "joined.mp4"), "w") as output:
+        for half, options in enumerate([{}, dict(change)]):
+            pictures = [clips.scene(*options.pop("size", (640, 360)))] * 20
+            options["x264-params"] = "repeat-headers=1"
+            with av.open(str(clips.write_clip(tmp_path / "a.mp4", pictures, **options))) as clip:
+                if not half:
+                    stream = output.add_stream_from_template(clip.streams.video[0])
+                for packet in (packet for packet in clip.demux() if packet.size):
+                    packet.pts = packet.dts = packet.pts + half * 20 * packet.duration
+                    packet.stream = stream
+                    output.mux(packet)
+    rig.play(joined, "a")
+    with connected(rig.url("a"), device) as (feed, take):
+        pictures = [device.render(take(), 64) for _ in range(70)]
+    assert len({picture.shape for picture in pictures}) == (2 if "size" in change else 1)
+    for picture in pictures:
+        assert picture[len(picture) // 2, 24, ::-1].tolist() == pytest.approx(clips.RED, abs=6)
+    assert not feed.damaged
+
+
+@pytest.mark.parametrize(
+    ("codec", "options"),
+    [
+        ("libx264", {}),
+        ("libx264", {"bf": "2"}),
+        ("libx265", {"x265-params": "log-level=none:keyint=10:bframes=2:open-gop=0"}),
+        ("libx265", {"x265-params": "log-level=none:keyint=10:bframes=2:open-gop=1"}),
+    ],
+    ids=["h264", "h264 with B-frames", "h265", "h265 with open groups"],
+)
+def test_after_skipping_for_lag_the_frames_are_whole_and_keep_their_times(
+    rig, device, tmp_path, codec, options
+):
+    clip = clips.write_clip(tmp_path / "a.mp4", PAN, codec, rate=15, **options)
+    number = numbering(clip, device)
+    rig.play(clip, "a")
+    with connected(rig.url("a"), device) as (feed, take):
+        seen = []
+        for count in range(1, 31):
+            seen.append((number(frame := take()), frame.pts))
+            if count % 12 == 0:
+                feed.timeline.lag.abandon(0.3)
+        wait_for(lambda: feed.dropped)
+    numbers, stamps = np.transpose(seen)
+    steps = np.diff(numbers) % len(PAN)
+    assert np.diff(stamps) == pytest.approx(steps / 15, abs=1e-3)
+    assert steps.max() > 1 and not feed.damaged
+
+
+def test_the_place_of_a_decoders_device_is_ffmpegs():
+    """It is the field before one whose place FFmpeg tells."""
+    context, find = av.CodecContext.create("h264", "r"), libav._LIBRARY["av_opt_find"]
+    find.restype = ctypes.c_void_p
+    option = find(ctypes.c_void_p(libav.address_of(context)), b"hwaccel_flags", None, 0, 0)
+    assert ctypes.c_int.from_address(option + 16).value == libav.DEVICE_AT + 8

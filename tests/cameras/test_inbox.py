@@ -45,3 +45,15 @@ def test_the_batch_loop_never_sleeps_through_a_frame():
     for number in range(2000):
         assert inbox.take(1).frames == [number]
         turn.release()
+
+
+def test_a_lasting_crowd_gives_its_newest_frames_and_a_passing_one_gives_all(monkeypatch):
+    feeds, inbox = [feed_of("a") for _ in range(3)], Inbox()
+    for slot in map(Slot, feeds):
+        for number in range(3):
+            inbox.put(slot, number)
+    monkeypatch.setattr("analyticsd.cameras.inbox._CROWDED_FOR", 60)
+    assert inbox.take(2).frames == [0, 0]
+    monkeypatch.setattr("analyticsd.cameras.inbox._CROWDED_FOR", 0)
+    assert inbox.take(2).frames == [2, 2]
+    assert [feed.dropped for feed in feeds] == [1, 0, 2] and inbox.dropped == 3

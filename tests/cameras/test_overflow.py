@@ -20,12 +20,12 @@ def test_only_a_lasting_wait_for_the_decoder_counts_as_strain():
     for second, busy in enumerate([0.9, 0.9, 0.1, 0.9, 0.9, 0.9, 0.1], 1):
         strain.add(busy)
         verdicts.append(strain.is_lasting(start + second))
-    assert verdicts == [False] * 5 + [True, False]
+    assert verdicts == [False, True, False, False, True, True, False]
 
 
 def test_cameras_move_one_at_a_time(idle):
     spare, now = Overflow(Inbox()), time.monotonic() + 5
-    assert [spare.has_room(now + later) for later in (0, 0.1, 0.2)] == [True, False, True]
+    assert [spare.has_room(now + later) for later in (0, 0.4, 0.6)] == [True, False, True]
 
 
 def test_none_moves_to_busy_cores(monkeypatch):

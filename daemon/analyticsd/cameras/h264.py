@@ -30,11 +30,9 @@ class References:
         self.intact(extradata, keyframe=True)
 
     def intact(self, packet: bytes, keyframe: bool) -> bool:
-        if keyframe:
-            self.table[_LAST] = -1
-            if found := _SEQUENCE_PARAMETERS.search(packet, 0, 4096):
-                self.table[_WIDTH] = _frame_num_width(found[1])
-        return _check(self.table, np.frombuffer(packet, np.uint8))
+        if keyframe and (found := _SEQUENCE_PARAMETERS.search(packet, 0, 4096)):
+            self.table[_WIDTH] = _frame_num_width(found[1])
+        return _check(self.table, np.frombuffer(packet, np.uint8), keyframe)
 
 
 def is_idr(packet: bytes) -> bool:
@@ -43,8 +41,10 @@ def is_idr(packet: bytes) -> bool:
 
 
 @shared
-def follows(table: NDArray[Any], packet: Bytes) -> bool:
+def follows(table: NDArray[Any], packet: Bytes, keyframe: bool) -> bool:
     """Whether the packet's first slice comes after the last reference, with none between."""
+    if keyframe:
+        table[_LAST] = -1
     for at in range(len(packet) - 4 if table[_WIDTH] else 0):
         starts_unit = packet[at] == 0 and packet[at + 1] == 0 and packet[at + 2] == 1
         if starts_unit and packet[at + 3] & 0x1F in (1, 5):
@@ -58,8 +58,8 @@ def follows(table: NDArray[Any], packet: Bytes) -> bool:
 
 
 @entry_point
-def _check(table: NDArray[Any], packet: Bytes) -> bool:
-    return follows(table, packet)
+def _check(table: NDArray[Any], packet: Bytes, keyframe: bool) -> bool:
+    return follows(table, packet, keyframe)
 
 
 @shared

@@ -8,6 +8,7 @@ import itertools
 import os
 import select
 import struct
+import time
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from analyticsd.cameras.feed import Feed
 from analyticsd.frames import Frame
 
 DEPTH = 6  # frames that wait for each camera: room for a burst, and a bound on latency
+_CROWDED_FOR = 1.0  # seconds of more cameras than a batch takes, which are then no burst
 
 # What compiled code writes to the doorbell, in place of a frame. Sender 0 only rings.
 TICKET = np.dtype(
@@ -52,6 +54,13 @@ class Slot:
         self.frames.append(frame)
         return full
 
+    def keep_newest(self) -> int:
+        """How many had to go."""
+        for _ in range(stale := max(len(self.frames) - 1, 0)):
+            self.frames.popleft()
+        self._feed.dropped += stale
+        return stale
+
     def close(self) -> None:
         self.open, waiting = False, len(self.frames)
         self._feed.dropped += waiting
@@ -72,6 +81,7 @@ class Inbox:
         self._poll = select.poll()
         self._poll.register(self._door, select.POLLIN)
         self._asleep = False
+        self._uncrowded = time.monotonic()  # when a batch last had room for every camera
         self._senders: weakref.WeakValueDictionary[int, Sender] = weakref.WeakValueDictionary()
         self._numbers = itertools.count(1)
         self._filled: deque[Slot] = deque()
@@ -80,7 +90,7 @@ class Inbox:
 
     def put(self, slot: Slot, frame: Frame) -> None:
         if slot.open:
-            self._add(slot, frame)
+            self.dropped += slot.add(frame)
             self._filled.append(slot)
             self._wake()
 
@@ -105,11 +115,7 @@ class Inbox:
             self._asleep = True
             if not (self._filled or self._errands):
                 self._poll.poll()
-            self._asleep = False
-
-    def _add(self, slot: Slot, frame: Frame | Promised) -> None:
-        if slot.add(frame):
-            self.dropped += 1
+            self._asleep, self._uncrowded = False, time.monotonic()
 
     def _wake(self) -> None:
         if self._asleep:
@@ -124,17 +130,22 @@ class Inbox:
         except BlockingIOError:
             return
         for number, berth, arrival, pts, *planes in _TICKET.iter_unpack(tickets):
-            if (sender := self._senders.get(number)) and sender.slot.open:
-                self._add(sender.slot, sender.redeem(berth, arrival, pts, planes))
-                self._ready[sender.slot] = None
+            if (sender := self._senders.get(number)) and (slot := sender.slot).open:
+                self.dropped += slot.add(sender.redeem(berth, arrival, pts, planes))
+                self._ready[slot] = None
 
     def _turns(self, limit: int) -> list[Frame]:
         frames: list[Frame] = []
+        if len(self._ready) <= limit:
+            self._uncrowded = time.monotonic()
+        overloaded = time.monotonic() > self._uncrowded + _CROWDED_FOR
         for slot in list(self._ready):
             if len(frames) == limit:
                 break
             del self._ready[slot]
             try:
+                if overloaded:
+                    self.dropped += slot.keep_newest()
                 frame = slot.frames.popleft()
             except IndexError:  # it has been closed
                 continue

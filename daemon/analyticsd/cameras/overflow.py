@@ -7,9 +7,9 @@ from pathlib import Path
 
 from analyticsd.cameras.inbox import Inbox
 
-_SATURATED = 0.3  # of a camera's time spent waiting for NVDEC; with room, it is under a fifth
+_SATURATED = 0.5  # of a camera's time spent waiting for NVDEC
 _SAMPLE = 0.7  # seconds
-_BETWEEN_MOVES = 0.15  # seconds: one move must show before the next is made
+_BETWEEN_MOVES = 0.5  # seconds: a move waits for a keyframe, and should show before the next
 _RESERVE = 0.25  # of the cores stay idle, for the batch loop's sake
 _BEHIND = 0.02  # of the frames are dropped, when the batch loop is the limit
 _CROWD, _CALM = 4, 3.0  # so many decoders, opened within so many seconds, hold up all the others
@@ -29,7 +29,7 @@ class Strain:
             saturated = self._decoding > _SATURATED * (now - self._since)
             self._strikes = self._strikes + 1 if saturated else 0
             self._since, self._decoding = now, 0.0
-        return self._strikes >= 3
+        return self._strikes >= 2
 
 
 class Overflow:

@@ -13,7 +13,7 @@ from av import Packet, VideoFrame
 from analyticsd.cameras.decoder import Crowded, Damaged, Decoder
 from analyticsd.cameras.errors import Unfamiliar
 from analyticsd.cameras.express import libav
-from analyticsd.cameras.express.lane import Lane
+from analyticsd.cameras.express.lane import Lane, Trip
 from analyticsd.cameras.feed import Feed
 from analyticsd.cameras.ffmpeg import is_file
 from analyticsd.cameras.inbox import Inbox, Slot
@@ -60,8 +60,9 @@ class Reader:
         self._fruitless: list[float] = []  # when keyframes went in, since a frame last came out
         self._zero: float | None = None  # when a file's pts 0 was due
         self._lane: Lane | None = None
+        self._parameters: int | None = None  # with which the lane may take keyframes
         self._overflow = hookup.overflow if hookup else None
-        self._strain, self._opened = Strain(), False
+        self._strain, self._opened, self._leaving = Strain(), False, False
 
     def frames(self) -> Generator[Frame, None, None]:
         """Ends with the stream. Raises `CameraError`."""
@@ -102,7 +103,10 @@ class Reader:
                 self._waiting_since = None
                 yield from filter(None, map(self._frame, self._decode(packet)))
                 self._waiting_since = time.monotonic()
-                self._take_the_lane()
+                keyframe = packet.is_keyframe
+                del packet  # or it would be held for as long as all goes well
+                if isinstance(source, RtspSource):
+                    self._take_the_lane(source, keyframe)
 
     def _decode(self, packet: Packet) -> list[VideoFrame]:
         keyframe = packet.is_keyframe
@@ -180,19 +184,26 @@ class Reader:
             width, height = height, width
         return Frame(feed.camera, *times, width, height, self._intake(decoded))
 
-    def _take_the_lane(self) -> None:
-        source, decoder = self._source, self._decoder
-        discarding = self._needs_keyframe_since is not None
+    def _take_the_lane(self, source: RtspSource, after_keyframe: bool) -> None:
+        if after_keyframe:
+            self._parameters = source.wire.parameters
+        if not ((lane := self._lane) and self._feed.timeline.clock.is_anchored):
+            return
+        if self._needs_keyframe_since is not None:
+            self._count_discarded(lane.discard(source, self._decoder))
         # Until a keyframe's own picture is out, the size and format of what follows are unknown.
-        settled = decoder.is_settled and self._keyframe is None
-        anchored = self._feed.timeline.clock.is_anchored
-        if self._lane and isinstance(source, RtspSource) and anchored and (discarding or settled):
-            context = None if discarding else decoder.context
-            outcome = self._lane.travel(source.wire, source.tick, context, decoder.references)
-            self._strain.add(outcome.decoding)
-            if outcome.damaged:
-                self._await_keyframe(after_damage=True)
-            self._count_discarded(outcome.discarded + outcome.damaged)
+        elif self._decoder.is_settled and self._keyframe is None:
+            end = lane.travel(source, self._decoder, self._parameters, self._after_trip)
+            if end.damaged or end.skipping:
+                self._await_keyframe(after_damage=end.damaged)
+                self._count_discarded(end.damaged)
+
+    def _after_trip(self, trip: Trip) -> bool:
+        """Whether to make another."""
+        self._strain.add(trip.decoding)
+        if self._has_no_room_on_nvdec(time.monotonic()) or not trip.decoded:
+            self._parameters = None  # the next keyframe must come this way, to be dealt with
+        return self._parameters is not None and not self.cancelled.is_set()
 
     def _note_decoder(self) -> None:
         self._feed.decoder = name = self._decoder.name
@@ -204,7 +215,8 @@ class Reader:
         overflow = self._overflow
         if not overflow or self._decoder.name != "nvdec":
             return False
-        return self._strain.is_lasting(now) and overflow.has_room(now)
+        self._leaving = self._leaving or (self._strain.is_lasting(now) and overflow.has_room(now))
+        return self._leaving
 
     def _await_keyframe(self, after_damage: bool) -> None:
         if self._needs_keyframe_since is None:

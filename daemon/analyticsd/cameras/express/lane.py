@@ -2,30 +2,38 @@
 
 import time
 import weakref
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from av import VideoFrame
-from av.codec.context import CodecContext
 
+from analyticsd.cameras.decoder import Decoder
 from analyticsd.cameras.express import libav, loop
+from analyticsd.cameras.express.turnstile import turnstile_for
 from analyticsd.cameras.feed import Feed
 from analyticsd.cameras.h264 import References
 from analyticsd.cameras.inbox import Inbox, Promised, Slot
 from analyticsd.cameras.rtsp import rtp
+from analyticsd.cameras.rtsp.source import RtspSource
 from analyticsd.cameras.timeline import Timeline
 from analyticsd.config.schema import Camera
 from analyticsd.devices.base import Berth, Intake, Lease
 from analyticsd.frames import Frame
 
 _LONGEST_TRIP = 1.5  # seconds; between trips come keep-alives, totals and reloads
+_NVDEC = turnstile_for(64)
 
 
-class Outcome(NamedTuple):
-    damaged: bool
-    discarded: int  # frames
+class Trip(NamedTuple):
+    decoded: int  # frames
     decoding: float  # seconds
+
+
+class Ending(NamedTuple):
+    damaged: bool
+    skipping: bool  # for lag, until the next keyframe
 
 
 class Lane:
@@ -38,12 +46,13 @@ class Lane:
         self._like, self._size = like, (like.width, like.height)
         self._berths: list[Berth] = []
         self._table = np.zeros(loop.MAX_BERTHS, loop.BERTH)
-        self._taken = self._table["taken"]
+        self._taken = self._table["taken"].data
         self._frames = np.zeros(loop.MAX_BERTHS + 1, libav.FRAME)
         weakref.finalize(self, libav.clear_frames, self._frames).atexit = False
         self._trips = np.zeros(1, loop.TRIP)
         self._trip = trip = self._trips[0]
         self._collected = 0
+        trip["on_nvdec"] = like.format.name == "cuda"
         trip["like"], trip["doorbell"] = libav.fields_of(like), inbox.doorbell
         for index, plane in enumerate(like.planes):
             trip["planes"][index] = plane.width, plane.height
@@ -57,30 +66,30 @@ class Lane:
         """When the last frame came, on the monotonic clock."""
         return float(self._trip["heard"])
 
+    def discard(self, source: RtspSource, decoder: Decoder) -> int:
+        """So many frames: up to the next keyframe, for one trip at most."""
+        self._lend(source, None, None)
+        self._make_trip(source, decoder)
+        return int(self._trip["discarded"])
+
     def travel(
-        self, wire: rtp.Wire, tick: float, decoder: CodecContext | None, references: References
-    ) -> Outcome:
-        """Until a frame comes that needs Python. With no decoder, frames are discarded."""
-        feed, trip, timeline = self._feed, self._trip, self._feed.timeline
-        self._lend(timeline, tick, wire.ticks)
-        trip["decoder"], trip["discard"] = libav.address_of(decoder) if decoder else 0, not decoder
-        while True:
-            berths = self._table[: len(self._berths)]
-            end = loop.travel(
-                self._trips, wire, references.table, timeline.times, berths, self._frames
-            )
-            if end != loop.SHORT_OF_BERTHS:
+        self,
+        source: RtspSource,
+        decoder: Decoder,
+        parameters: int | None,
+        go_on: Callable[[Trip], bool],
+    ) -> Ending:
+        """Makes trips until a frame needs Python, as does a keyframe with other `parameters`."""
+        trip, end = self._trip, loop.TIME_IS_UP
+        self._lend(source, decoder, parameters)
+        while end == loop.TIME_IS_UP:
+            source.keep_alive()
+            end = self._make_trip(source, decoder)
+            if not go_on(Trip(int(trip["decoded"]), float(trip["decoding"]))):
                 break
-            self._berths.append(berth := self._intake.berth(self._like))
-            self._table["address"][len(berths)] = berth.address
         while self.slot.open and self._collected < trip["posted"]:
             time.sleep(0.005)  # or Python's next frame would overtake them
-        if self.slot.open:
-            self._take_back(timeline, tick)
-            thinned, dropped = int(trip["thinned"]), int(trip["dropped"])
-            feed.decoded += thinned + dropped
-            feed.dropped += dropped
-        return Outcome(end == loop.DAMAGED, int(trip["discarded"]), float(trip["decoding"]))
+        return Ending(end == loop.DAMAGED, bool(trip["gap"]))
 
     def redeem(self, berth: int, arrival: float, pts: float, planes: list[int]) -> Promised:
         """On the batch loop's thread."""
@@ -98,16 +107,38 @@ class Lane:
     def _release(self, berth: int) -> None:
         self._taken[berth] = False
 
-    def _lend(self, timeline: Timeline, tick: float, ticks: int) -> None:
-        trip, now = self._trip, time.monotonic()
-        trip["until"], trip["late"] = now + _LONGEST_TRIP, timeline.lag.limit(now)
-        trip["tick"], trip["ticks"], trip["shift"] = tick, ticks, timeline.clock.shift
+    def _lend(self, source: RtspSource, decoder: Decoder | None, parameters: int | None) -> None:
+        trip, timeline = self._trip, self._feed.timeline
+        trip["decoder"] = libav.address_of(decoder.context) if decoder else 0
+        trip["discard"], trip["takes_keyframes"] = not decoder, parameters is not None
+        trip["parameters"] = parameters or 0
+        trip["tick"], trip["ticks"] = source.tick, source.wire.ticks
         trip["packets"], trip["pts"], trip["due"] = timeline.packets, timeline.pts, timeline.due
-        trip["period"], trip["heard"] = 1 / (self._feed.camera.max_fps or np.inf), 0
-        trip["decoding"] = trip["discarded"] = trip["thinned"] = trip["dropped"] = 0
+        trip["shift"], trip["heard"], trip["gap"] = timeline.clock.shift, 0, False
 
-    def _take_back(self, timeline: Timeline, tick: float) -> None:
-        trip = self._trip
+    def _make_trip(self, source: RtspSource, decoder: Decoder) -> int:
+        trip, timeline = self._trip, self._feed.timeline
+        trip["until"] = time.monotonic() + _LONGEST_TRIP
+        trip["period"] = period = 1 / (self._feed.camera.max_fps or np.inf)
+        trip["due"] = min(trip["due"], trip["pts"] + period)  # a reload may have shortened it
+        trip["decoding"] = trip["discarded"] = trip["skipped"] = 0
+        trip["decoded"] = trip["thinned"] = trip["dropped"] = 0
+        tables = decoder.references.table, timeline.lag.table, timeline.times, _NVDEC
+        while True:
+            berths = self._table[: len(self._berths)]
+            end = loop.travel(self._trips, source.wire, *tables, berths, self._frames)
+            if end != loop.SHORT_OF_BERTHS:
+                break
+            self._berths.append(berth := self._intake.berth(self._like))
+            self._table["address"][len(berths)] = berth.address
+        if self.slot.open:
+            self._report(source.tick)
+        return end
+
+    def _report(self, tick: float) -> None:
+        trip, feed, timeline = self._trip, self._feed, self._feed.timeline
+        feed.decoded += int(trip["thinned"] + trip["dropped"])
+        feed.dropped += int(trip["skipped"] + trip["dropped"])
         timeline.packets, timeline.pts = int(trip["packets"]), float(trip["pts"])
         timeline.due = float(trip["due"])
         if self.heard:
@@ -116,11 +147,12 @@ class Lane:
 
 def compile_ahead() -> None:
     """Or the first cameras would wait for the compiler, and time out."""
-    wire, references = rtp.Wire.on(-1, 0, 0, hevc=False), References(b"")
+    wire, references, timeline = rtp.Wire.on(-1, 0, 0, hevc=False), References(b""), Timeline()
     rtp.read_frame(wire)
     if libav.KNOWN:
-        tables = np.zeros(1, loop.BERTH), np.zeros(2, libav.FRAME)
-        loop.travel(np.zeros(1, loop.TRIP), wire, references.table, Timeline().times, *tables)
+        tables = references.table, timeline.lag.table, timeline.times, _NVDEC
+        room = np.zeros(1, loop.BERTH), np.zeros(2, libav.FRAME)
+        loop.travel(np.zeros(1, loop.TRIP), wire, *tables, *room)
 
 
 def _look(frame: VideoFrame) -> tuple[object, ...]:

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from analyticsd.cameras import h264
 from analyticsd.cameras.clock import MAX_GAP, REORDERING
-from analyticsd.cameras.express import libav
+from analyticsd.cameras.express import libav, turnstile
 from analyticsd.cameras.express.libav import clear_frame, copy_plane, move_frame
 from analyticsd.cameras.inbox import TICKET
+from analyticsd.cameras.lag import should_skip
 from analyticsd.cameras.rtsp import rtp
 from analyticsd.cameras.timeline import is_due, next_due
 from analyticsd.frames import Pixels as Bytes
@@ -21,15 +22,17 @@ from analyticsd.jit import blocking, compiled
 Table = NDArray[Any]
 
 # Why a trip ends. A frame that it has not decoded is left on the wire.
-HANDED_BACK, SHORT_OF_BERTHS, DAMAGED = range(3)
+TIME_IS_UP, HANDED_BACK, SHORT_OF_BERTHS, DAMAGED = range(4)
 
 TRIP = np.dtype(
     [
         ("decoder", np.uintp),
         ("doorbell", np.intc),
         ("discard", np.bool_),  # frames are only counted
-        ("until", np.float64),  # on the monotonic clock, as `late` and `heard` are
-        ("late", np.float64),  # the most that a frame may arrive after its pts
+        ("on_nvdec", np.bool_),
+        ("takes_keyframes", np.bool_),  # those that come with the same `parameters`
+        ("parameters", np.int64),
+        ("until", np.float64),  # on the monotonic clock, as `heard` is
         ("tick", np.float64),
         ("shift", np.float64),  # pts = ticks * tick + shift
         ("period", np.float64),  # from `max_fps`
@@ -42,10 +45,14 @@ TRIP = np.dtype(
         ("pts", np.float64),
         ("due", np.float64),
         ("decoding", np.float64),  # seconds
-        *((name, np.int64) for name in ("discarded", "thinned", "dropped", "posted")),
+        ("gap", np.bool_),  # frames have been skipped since the last one that was decoded
+        ("resumed", np.int64),  # the number of the first packet after the last gap
+        *((name, np.int64) for name in ("discarded", "skipped", "decoded")),  # frames
+        *((name, np.int64) for name in ("thinned", "dropped", "posted")),  # of those decoded
         ("packet", libav.PACKET),
         ("ticket", TICKET),
         ("now", np.int64, 2),  # a timespec
+        ("semaphore", turnstile.SEMAPHORE),
     ],
     align=True,
 )
@@ -55,6 +62,7 @@ _BACKLOG = 3  # frames on their way, at which a camera is ahead of the batch loo
 
 _MONOTONIC, _UNIX = time.CLOCK_MONOTONIC, time.CLOCK_REALTIME
 _PACKET_AT, _TICKET_AT, _NOW_AT = (TRIP.fields[n][1] for n in ("packet", "ticket", "now"))  # type: ignore[index]
+_SEMAPHORE_AT = TRIP.fields["semaphore"][1]  # type: ignore[index]
 _FRAME_BYTES, _TICKET_BYTES = libav.FRAME.itemsize, TICKET.itemsize
 _clock_gettime = ExternalFunction("clock_gettime", intc(intc, uintp))
 _usleep = ExternalFunction("usleep", intc(intc))
@@ -66,41 +74,72 @@ def travel(
     trips: Table,
     wire: rtp.Wire,
     references: Table,
+    lags: Table,
     times: Table,
+    nvdec: Table,
     berths: Table,
     frames: Table,
 ) -> int:
     """`frames` has an AVFrame for each berth, and a last one to decode into."""
     trip, state = trips[0], wire.states[0]
-    while True:
-        if rtp.await_frame(wire) != rtp.WHOLE:
+    while _now(trips, _MONOTONIC) < trip["until"]:
+        if rtp.await_frame(wire) != rtp.WHOLE or not _is_routine(trip, state):
             return HANDED_BACK
         if not trip["discard"] and _free_berths(berths, frames) < 2 and len(berths) < MAX_BERTHS:
             return SHORT_OF_BERTHS
-        now, data = _now(trips, _MONOTONIC), wire.frame[: state["size"]]
+        now, data, keyframe = (
+            _now(trips, _MONOTONIC),
+            wire.frame[: state["size"]],
+            state["keyframe"],
+        )
+        if not (trip["discard"] or h264.follows(references, data, keyframe)):
+            return HANDED_BACK
         pts = state["ticks"] * trip["tick"] + trip["shift"]
-        step = (state["ticks"] - trip["ticks"]) * trip["tick"]
-        steady = step != 0 and -REORDERING < step < MAX_GAP and now < trip["until"]
-        if state["keyframe"] or state["damaged"] or not steady:
-            return HANDED_BACK
-        if not trip["discard"] and (now - pts > trip["late"] or not h264.follows(references, data)):
-            return HANDED_BACK
-        unhurried = trip["heard"] + step / 2
+        unhurried = trip["heard"] + (state["ticks"] - trip["ticks"]) * trip["tick"] / 2
         trip["ticks"], trip["heard"] = state["ticks"], now
         rtp.finish_frame(state)
-        if trip["discard"]:
-            trip["discarded"] += 1
+        if not _admit(trip, lags[0], pts, keyframe):
             continue
-        trip["packets"] += 1
         stamp = times[trip["packets"] % len(times)]
         stamp[0], stamp[1] = _now(trips, _UNIX), pts
         if now < unhurried and len(berths) - _free_berths(berths, frames) >= _BACKLOG:
             # Any faster than twice its rate, and a burst would only fill berths and be dropped.
             _usleep(intc((unhurried - now) * 1e6))
             trip["heard"] = now = _now(trips, _MONOTONIC)
-        if not _decode(trips, data, times, berths, frames):
+        if trip["on_nvdec"]:
+            turnstile.enter(nvdec, trips.ctypes.data + uintp(_SEMAPHORE_AT))
+        whole = _decode(trips, data, times, berths, frames)
+        if trip["on_nvdec"]:
+            turnstile.leave(nvdec)
+        if not whole:
             return DAMAGED
         trip["decoding"] += _now(trips, _MONOTONIC) - now
+    return TIME_IS_UP
+
+
+@compiled
+def _is_routine(trip: Any, state: Any) -> bool:
+    step = (state["ticks"] - trip["ticks"]) * trip["tick"]
+    if state["damaged"] or step == 0 or not -REORDERING < step < MAX_GAP:
+        return False
+    familiar = trip["takes_keyframes"] and state["parameters"] == trip["parameters"]
+    # After a gap, any keyframe but an IDR needs the decoder flushed.
+    return bool(not state["keyframe"] or (familiar and (state["idr"] or not trip["gap"])))
+
+
+@compiled
+def _admit(trip: Any, lag: Any, pts: float, keyframe: bool) -> bool:
+    """Counts a packet, and says whether it is to be decoded."""
+    if trip["discard"]:
+        trip["discarded"] += 1
+        return False
+    if should_skip(lag, trip["heard"], pts, keyframe):
+        trip["skipped"], trip["gap"] = trip["skipped"] + 1, True
+        return False
+    trip["packets"] += 1
+    if trip["gap"]:
+        trip["resumed"], trip["gap"] = trip["packets"], False
+    return True
 
 
 @compiled
@@ -118,6 +157,10 @@ def _decode(trips: Table, data: Bytes, times: Table, berths: Table, frames: Tabl
         whole = not (frame["flags"] & libav.FRAME_CORRUPT or frame["decode_error_flags"])
         if not whole or _look(frame) != _look(trip["like"]):
             return False
+        trip["decoded"] += 1
+        if frame["pts"] < trip["resumed"]:  # the decoder held it back, and now it is stale
+            trip["dropped"] += 1
+            continue
         stamp = times[frame["pts"] % len(times)]
         trip["pts"] = pts = max(stamp[1], trip["pts"] + 0.001)
         if is_due(pts, trip["due"]):

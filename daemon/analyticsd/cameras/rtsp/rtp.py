@@ -21,9 +21,10 @@ STATE = np.dtype(
         *((name, np.int64) for name in ("socket", "channel", "payload_type")),
         *((name, np.int64) for name in ("read", "filled", "sequence")),  # of the wire
         *((name, np.int64) for name in ("size", "timestamp", "ticks")),  # of the frame so far
+        ("parameters", np.int64),  # a checksum of the last sequence parameters
         *(
             (name, np.bool_)
-            for name in ("whole", "has_picture", "keyframe", "damaged", "in_fragment")
+            for name in ("whole", "has_picture", "keyframe", "idr", "damaged", "in_fragment")
         ),
         *((name, np.bool_) for name in ("hevc", "unfamiliar", "bad_markers", "after_gap")),
     ],
@@ -31,7 +32,7 @@ STATE = np.dtype(
 )
 
 _RTSP, _UNAUTHORIZED = (int.from_bytes(word, "big") for word in (b"RTSP", b" 401"))
-_RECEIVED_BYTES = 1 << 18
+_RECEIVED_BYTES = 80 << 10  # a packet may have 64 KiB
 _MAX_FRAME_BYTES = 16 << 20  # pages that are never written cost nothing
 _READS_AT_ONCE = 256  # before Python gets a turn, even if no frame comes of them
 _recv = ExternalFunction("recv", intp(intc, uintp, uintp, intc))
@@ -52,6 +53,10 @@ class Wire(NamedTuple):
     @property
     def ticks(self) -> int:
         return int(self.states["ticks"][0])
+
+    @property
+    def parameters(self) -> int:
+        return int(self.states["parameters"][0])
 
 
 def _pages(size: int) -> Bytes:
@@ -95,7 +100,7 @@ def await_frame(wire: Wire) -> int:
 def finish_frame(state: Any) -> None:
     state["size"] = 0
     state["whole"] = state["has_picture"] = state["keyframe"] = False
-    state["damaged"] = state["in_fragment"] = False
+    state["idr"] = state["damaged"] = state["in_fragment"] = False
 
 
 @compiled
@@ -198,6 +203,8 @@ def _take_unit(state: Any, unit: Bytes, frame: Bytes) -> None:
     if kind == (32 if state["hevc"] else 7):  # some cameras send a whole keyframe as this one unit
         for at in range(len(unit) - 3):
             state["unfamiliar"] |= _number(unit, at, 3) == 1
+    if kind == (33 if state["hevc"] else 7):
+        state["parameters"] = _checksum(unit)
     if is_slice and not state["has_picture"] and not unit[header] & 0x80:
         # It starts in mid-picture: either packets were lost, or the camera marks every slice.
         state["damaged"] = True
@@ -205,6 +212,7 @@ def _take_unit(state: Any, unit: Bytes, frame: Bytes) -> None:
     state["has_picture"] |= is_slice
     state["after_gap"] &= not is_slice
     state["keyframe"] |= is_key
+    state["idr"] |= 19 <= kind <= 20 if state["hevc"] else kind == 5
     if state["size"] + 4 <= len(frame):
         frame[state["size"] : state["size"] + 3] = 0
         frame[state["size"] + 3] = 1
@@ -224,6 +232,14 @@ def _append(state: Any, data: Bytes, frame: Bytes) -> None:
 @compiled
 def _kind(state: Any, first_byte: int) -> int:
     return first_byte >> 1 & 0x3F if state["hevc"] else first_byte & 0x1F
+
+
+@compiled
+def _checksum(data: Bytes) -> int:
+    value = 0
+    for byte in data:
+        value = value * 1_000_003 + int64(byte)
+    return value
 
 
 @compiled

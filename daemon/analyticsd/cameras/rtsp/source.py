@@ -48,17 +48,22 @@ class RtspSource:
                     return
                 if outcome == rtp.UNFAMILIAR:
                     raise Unfamiliar("its stream needs FFmpeg's RTSP client")
-                self._session.keep_alive(time.monotonic())
-                if outcome == rtp.NOT_YET or not size:
-                    yield None
-                    continue
-                packet = Packet(size)
-                packet.update(self.wire.frame[:size].tobytes())
-                packet.pts, packet.is_keyframe, packet.is_corrupt = ticks, keyframe, damaged
-                yield packet
+                self.keep_alive()
+                whole = outcome == rtp.WHOLE and size
+                yield self._packet(size, ticks, keyframe, damaged) if whole else None
+
+    def keep_alive(self) -> None:
+        with _explained():
+            self._session.keep_alive(time.monotonic())
 
     def close(self) -> None:
         self._session.close()
+
+    def _packet(self, size: int, ticks: int, keyframe: bool, damaged: bool) -> Packet:
+        packet = Packet(size)
+        packet.update(self.wire.frame[:size].tobytes())
+        packet.pts, packet.is_keyframe, packet.is_corrupt = ticks, keyframe, damaged
+        return packet
 
 
 @contextlib.contextmanager
