@@ -7,7 +7,7 @@ start, and where the last one's end.
 import numpy as np
 
 from analyticsd.frames import Detections
-from analyticsd.jit import allocating, blocking, compiled
+from analyticsd.jit import allocating, compiled, entry_point
 from analyticsd.scene import figures, motion, pairing, tracker
 from analyticsd.scene.association import associate
 from analyticsd.scene.crops import Picks, pick
@@ -29,7 +29,7 @@ from analyticsd.scene.records import (
 from analyticsd.scene.tables import Layout, News, Pool
 
 
-@blocking
+@entry_point
 def without_tracks(
     shots: Table,
     detections: Detections,
@@ -56,7 +56,7 @@ def without_tracks(
     return starts
 
 
-@blocking
+@entry_point
 def with_tracks(
     shots: Table,
     detections: Detections,

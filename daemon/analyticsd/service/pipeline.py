@@ -2,6 +2,7 @@
 
 import asyncio
 import queue
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
@@ -11,6 +12,10 @@ from analyticsd.frames import Frame, Outgoing
 from analyticsd.messages import Message
 from analyticsd.service.analyzer import Analyzer
 from analyticsd.threads import in_thread, promise
+
+# Seconds from a batch that is not full to the next. Without it, tiny batches would keep the GPU and
+# the interpreter lock busy all the time, and the decoders would have to wait for both.
+_PACE = 0.003
 
 
 class Pipeline:
@@ -40,10 +45,13 @@ class Pipeline:
         return asyncio.wrap_future(done)
 
     def _detect(self) -> None:
-        analyzer = self._analyzer
+        analyzer, room, due = self._analyzer, self._analyzer.device.max_batch, 0.0
         while True:
             self._vacancies.get()
-            batch = self.inbox.take(analyzer.device.max_batch)
+            if (early := due - time.monotonic()) > 0:
+                time.sleep(early)
+            batch = self.inbox.take(room)
+            due = time.monotonic() + _PACE if 0 < len(batch.frames) < room else 0
             self._submitted.put((batch, analyzer.submit(batch.frames) if batch.frames else None))
             del batch  # or its frames would be held until the next one
 
