@@ -36,12 +36,14 @@ def figure_from(module: str, *arguments: object) -> float:
     return float(output.split()[-1])
 
 
-def measure_ultralytics(studio: Studio, model: str, counts: list[int], seconds: float) -> None:
+def measure_ultralytics(clip: Path, model: str, counts: list[int], seconds: float) -> None:
     """It does not tell when a frame was sent, so it is judged on its rate alone."""
     for mode in ("predict", "track"):
         for count in counts:
-            urls = map(studio.rig.url, studio.names[:count])
-            fps, sent = figure_from("bench.rival", mode, model, seconds, *urls), count * studio.rate
+            with Studio(clip, count) as studio:
+                urls = map(studio.rig.url, studio.names)
+                fps = figure_from("bench.rival", mode, model, seconds, *urls)
+            sent = count * studio.rate
             print(f"Ultralytics {mode}, {count} cameras: {fps:.0f} of {sent:.0f} fps", flush=True)
             if fps < 0.99 * sent:
                 break
@@ -118,7 +120,7 @@ def main() -> None:
     options, results = command_line(), []
     flags = [f"--set={override}" for override in options.set]
     most_fps = figure_from("bench.ceiling", options.clip) if options.ceiling else 0
-    with Studio(options.clip, max(options.counts)[0]) as studio:
+    with Studio(options.clip, 1) as studio:
         if most_fps:
             print(f"NVDEC alone: {most_fps:.0f} fps, or {most_fps / studio.rate:.0f} cameras")
         models = models_of(options.config)
@@ -131,10 +133,10 @@ def main() -> None:
         print(f"\nMost held: {max((r.cameras for r in results if r.holds), default=0)} cameras")
         if options.plot:
             plot(results, most_fps / studio.rate, options.plot)
-        if options.ultralytics:
-            measure_ultralytics(
-                studio, options.ultralytics, options.its_cameras, options.seconds / 4
-            )
+    if options.ultralytics:
+        measure_ultralytics(
+            options.clip, options.ultralytics, options.its_cameras, options.seconds / 4
+        )
 
 
 if __name__ == "__main__":

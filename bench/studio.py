@@ -25,16 +25,21 @@ class Studio:
             raise SystemExit(f"{clip} has B-frames, which cannot be timed; encode it with -bf 0")
         self._folder = tempfile.TemporaryDirectory()
         self.folder, self.rig = Path(self._folder.name), Rig()
-        self.names = [f"cam{number}" for number in range(count)]
-        starts = range(0, count, CAMERAS_FOR_EACH_PLAYER)
-        logs = [self.folder / f"sent{start}.npy" for start in starts]
-        for start, log in zip(starts, logs, strict=True):
-            names = self.names[start : start + CAMERAS_FOR_EACH_PLAYER]
-            self.rig.play(clip, *names, options=["--sent", log], wait=False)
-        self.rig.wait_until_playing(*self.names)
+        self._clip, self.names, self._sent = clip, [], {}
+        self.grow(count)
+
+    def grow(self, count: int) -> None:
+        """Starts more cameras, until there are so many."""
+        new, logs = [f"cam{number}" for number in range(len(self.names), count)], []
+        for start in range(0, len(new), CAMERAS_FOR_EACH_PLAYER):
+            names = new[start : start + CAMERAS_FOR_EACH_PLAYER]
+            logs.append(self.folder / f"{names[0]}.npy")
+            self.rig.play(self._clip, *names, options=["--sent", logs[-1]], wait=False)
+        self.rig.wait_until_playing(*new)
         time.sleep(1)
         rows = [row for log in logs for row in np.load(log, mmap_mode="r")]
-        self._sent = dict(zip(self.names, rows, strict=True))
+        self._sent |= dict(zip(new, rows, strict=True))
+        self.names += new
 
     def __enter__(self) -> "Studio":
         return self

@@ -101,6 +101,7 @@ class Trial:
 
     def measure(self, count: int, seconds: float, settle: float) -> Result:
         """`count` must not be less than the last one."""
+        self._studio.grow(count)
         for daemon in self.daemons:
             daemon.write_config(self._with_cameras(count))
             daemon.process.send_signal(signal.SIGHUP)
