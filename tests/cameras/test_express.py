@@ -231,3 +231,26 @@ def test_the_place_of_a_decoders_device_is_ffmpegs():
     find.restype = ctypes.c_void_p
     option = find(ctypes.c_void_p(libav.address_of(context)), b"hwaccel_flags", None, 0, 0)
     assert ctypes.c_int.from_address(option + 16).value == libav.DEVICE_AT + 8
+
+
+@pytest.mark.parametrize("trip", [0.01, 1.5], ids=["between trips", "within a trip"])
+def test_stalls_and_their_bursts_leave_pts_on_the_cameras_clock(
+    rig, device, tmp_path, monkeypatch, trip
+):
+    monkeypatch.setattr(lane, "_LONGEST_TRIP", trip)
+    clip = clips.write_clip(tmp_path / "a.mp4", PAN, rate=15)
+    number = numbering(clip, device)
+    rig.play(clip, "a")
+    with connected(rig.url("a"), device) as (_, take):
+        seen = [(number(frame := take()), frame.pts) for _ in range(5)]
+        for stall in (4.3, 1.3):
+            rig.freeze("a")
+            time.sleep(stall)
+            rig.resume("a")
+            until = time.monotonic() + 3
+            while time.monotonic() < until:
+                seen.append((number(frame := take()), frame.pts))
+    numbers, stamps = np.transpose(seen)
+    steps = np.diff(stamps) * 15
+    assert steps == pytest.approx(steps.round(), abs=0.02)
+    assert (steps.round() % len(PAN) == np.diff(numbers) % len(PAN)).all()

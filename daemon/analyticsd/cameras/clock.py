@@ -26,6 +26,11 @@ class Clock:
         elapsed, self._arrival = arrival - self._arrival, arrival
         return self._tick(raw, elapsed, -20 if reordered else -REORDERING, elapsed + MAX_GAP)
 
+    def follow(self, raw: float, arrival: float) -> None:
+        """Notes a packet that was stamped elsewhere, with `shift`, which must therefore stay."""
+        self._raw, self._arrival = raw, arrival
+        self._latest = max(raw + self.shift, self._latest)
+
     def recorded(self, raw: float | None, interval: float, reordered: bool = False) -> float:
         """A recording may have real gaps, such as one made only on motion."""
         return self._tick(raw, interval, -3600 if reordered else -REORDERING, 3600)

@@ -142,7 +142,7 @@ class Lane:
         timeline.packets, timeline.pts = int(trip["packets"]), float(trip["pts"])
         timeline.due = float(trip["due"])
         if self.heard:
-            timeline.clock.live(int(trip["ticks"]) * tick, self.heard)
+            timeline.clock.follow(int(trip["ticks"]) * tick, self.heard)
 
 
 def compile_ahead() -> None:
