@@ -215,7 +215,8 @@ class Reader:
         overflow = self._overflow
         if not overflow or self._decoder.name != "nvdec":
             return False
-        self._leaving = self._leaving or (self._strain.is_lasting(now) and overflow.has_room(now))
+        # A place waits for a keyframe, and lapses if other moves have ended the strain by then.
+        self._leaving = self._strain.is_lasting(now) and (self._leaving or overflow.has_room(now))
         return self._leaving
 
     def _await_keyframe(self, after_damage: bool) -> None:
