@@ -7,10 +7,11 @@ from analyticsd.devices.cuda.driver import Gpu
 from analyticsd.devices.cuda.kernels import Resample
 from analyticsd.devices.cuda.memory import PinnedBuffer
 from analyticsd.devices.cuda.runner import Runner
+from analyticsd.devices.cuda.trt import IS_RTX
 from analyticsd.frames import Crops, Floats, Frame
 from analyticsd.models.specs import Classifier
 
-SIZES = (16, 96)
+SIZES = (16, 96) if IS_RTX else (16, 64, 128)  # as for the detector
 
 
 class Classification:

@@ -11,11 +11,13 @@ from analyticsd.devices.cuda.driver import Event, Gpu
 from analyticsd.devices.cuda.kernels import Decode, Resample, Suppress
 from analyticsd.devices.cuda.memory import DeviceBuffer
 from analyticsd.devices.cuda.runner import Runner
+from analyticsd.devices.cuda.trt import IS_RTX
 from analyticsd.frames import Frame, Ints
 from analyticsd.models.specs import Detector
 
 IN_FLIGHT = 2
-SIZES = (1, 4, 16, 32, 64, 128)  # few: on TensorRT-RTX each takes 50 MB of the host, and 0.2 s
+# On TensorRT-RTX each takes 50 MB of the host, and 0.2 s at each start.
+SIZES = (1, 4, 16, 32, 64, 128) if IS_RTX else (1, 2, 4, 8, 16, 32, 64, 128)
 
 
 class _Turn:
