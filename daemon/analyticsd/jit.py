@@ -1,12 +1,15 @@
 """Decorators that compile hot loops with Numba."""
 
 import hashlib
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,10 +31,21 @@ def _cached(function: Function, nogil: bool) -> Function:
     # Numba's cache watches only the function's own file. It is filed under this name, so the
     # digest makes it notice a change in a callee too.
     function.__qualname__ += f"_{_digest(function.__module__.split('.')[1])}"
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=nogil, **_OPTIONS)(function))
-    except RuntimeError:  # no folder for the cache is writable: compile at each start
-        return cast(Function, numba.njit(nogil=nogil, **_OPTIONS)(function))
+    dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder for the cache is writable: compile at each start
+        dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's own would stop every start, once a power failure has cut one of its files short."""
+
+    def load_overload(self, *arguments: object) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except (EOFError, pickle.UnpicklingError):
+            self.flush()
+            return None
 
 
 @cache

@@ -1,0 +1,23 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+PROGRAM = """
+from analyticsd.cameras.rtsp import rtp
+rtp.read_frame(rtp.Wire.on(-1, 0, 0, hevc=False))
+print(len(rtp.read_frame.stats.cache_hits))
+"""
+
+
+@pytest.mark.parametrize(("files", "kept"), [("*.nbi", 0), ("*.nbc", 100)])
+def test_a_cache_cut_short_by_a_power_failure_is_made_again(tmp_path, files, kept):
+    def hits():
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return int(subprocess.check_output([sys.executable, "-c", PROGRAM], env=environment))
+
+    hits()
+    for path in tmp_path.rglob(files):
+        os.truncate(path, kept)
+    assert [hits(), hits()] == [0, 1]
