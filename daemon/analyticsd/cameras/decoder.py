@@ -9,11 +9,12 @@ from av import Packet, VideoFrame
 from av.codec.hwaccel import HWAccel
 from av.video.codeccontext import VideoCodecContext
 
-from analyticsd.cameras.express.libav import is_mirrored, use_cuda_stream
+from analyticsd.cameras.express.libav import KNOWN, is_mirrored, use_cuda_stream
 from analyticsd.cameras.h264 import References, is_idr
 
 MAX_PIXELS = 8192 * 4608
 _NVDEC_MIN_WIDTH = 320  # `devices.cuda.pictures` relies on this
+_ON_OUR_STREAM = "h264", "hevc"  # on any stream but the default, some JPEGs come out wrong
 _MAX_UNANSWERED = 32  # packets; no decoder holds back more
 # The driver opens one decoder at a time anyway, and running cameras would join its queue.
 _OPENING = threading.Lock()
@@ -113,8 +114,8 @@ class Decoder:
         if not made.is_hwaccel:
             self._on_fallback(f"it has no {source.name} decoder")
             return None
-        if stream := int(str(hwaccel.options.get("stream", 0))):
-            use_cuda_stream(made, stream)
+        if KNOWN and source.name in _ON_OUR_STREAM:
+            use_cuda_stream(made, int(str(hwaccel.options["stream"])))
         context = self._configured(cast(VideoCodecContext, made))
         context.extradata = source.extradata
         context.colorspace, context.color_range = source.colorspace, source.color_range

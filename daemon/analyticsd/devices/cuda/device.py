@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 from av.codec.hwaccel import HWAccel
 
-from analyticsd.cameras.express import libav
 from analyticsd.config.schema import Runtime
 from analyticsd.devices import geometry
 from analyticsd.devices.base import Detected, Detecting
@@ -35,8 +34,6 @@ class CudaDevice:
             runtime.decode == "auto" and gpu.architecture != "sm_87"  # FFmpeg cannot use an Orin's
         )
         self.may_overflow = self._nvdec and runtime.decode == "auto"
-        if not libav.KNOWN:
-            gpu.pictures = Stream(0)  # FFmpeg cannot be told to use another
         first, *others = _prepared_runners(gpu, lineup, runtime)
         self._detection = detection.Detection(gpu, lineup.detector, first)
         self._classifications = [

@@ -75,6 +75,7 @@ class Gpu:
         self._threads = threading.local()
         self.enter()
         self.pictures = Stream(urgent=True)  # frames are copied on it, from NVDEC or the host
+        self._sources = self.pictures, Stream(0)  # FFmpeg keeps to the second for some codecs
 
     def enter(self) -> None:
         """Each thread must do this before its first CUDA call."""
@@ -84,7 +85,8 @@ class Gpu:
 
     def await_pictures(self, stream: "Stream") -> None:
         """Frames are handed on while their pixels are still being copied."""
-        stream.follow(self.pictures)
+        for source in self._sources:
+            stream.follow(source)
 
     def memory_used(self) -> int:
         """Bytes, by all processes."""
