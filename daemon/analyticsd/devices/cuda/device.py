@@ -1,9 +1,6 @@
 """Runs the networks on TensorRT, between our kernels."""
 
 import threading
-from concurrent.futures import wait
-from contextvars import copy_context
-from functools import partial
 
 import numpy as np
 from av.codec.hwaccel import HWAccel
@@ -21,7 +18,6 @@ from analyticsd.devices.cuda.runner import Runner
 from analyticsd.frames import Crops, Floats, Frame, Pixels
 from analyticsd.models.lineup import Lineup
 from analyticsd.models.specs import Canvas, Classifier, Detector
-from analyticsd.threads import start_thread
 
 
 class CudaDevice:
@@ -34,11 +30,11 @@ class CudaDevice:
             runtime.decode == "auto" and gpu.architecture != "sm_87"  # FFmpeg cannot use an Orin's
         )
         self.may_overflow = self._nvdec and runtime.decode == "auto"
-        first, *others = _prepared_runners(gpu, lineup, runtime)
-        self._detection = detection.Detection(gpu, lineup.detector, first)
+        runner = _prepared(gpu, lineup.detector, runtime)
+        self._detection = detection.Detection(gpu, lineup.detector, runner)
         self._classifications = [
-            classification.Classification(gpu, classifier, runner, runtime.max_batch)
-            for classifier, runner in zip(lineup.classifiers, others, strict=True)
+            classification.Classification(gpu, it, _prepared(gpu, it, runtime), runtime.max_batch)
+            for it in lineup.classifiers
         ]
         self._rendering = _Rendering(gpu)
         self.max_batch = min(self._detection.runner.max_batch, runtime.max_batch)
@@ -72,21 +68,12 @@ class CudaDevice:
         return self.gpu.memory_used()
 
 
-def _prepared_runners(gpu: Gpu, lineup: Lineup, runtime: Runtime) -> list[Runner]:
-    """Each takes seconds to prepare, and does so while the next is opened."""
-    runners, preparations = [], []
-    models: list[Detector | Classifier] = [lineup.detector, *lineup.classifiers]
-    try:
-        for model in models:
-            sizes = detection.SIZES if model is lineup.detector else classification.SIZES
-            runners.append(runner := open_runner(gpu, model, runtime, sizes))
-            work = partial(copy_context().run, runner.prepare, sizes)
-            preparations.append(start_thread("prepare", work))
-    finally:
-        wait(preparations)
-    for preparation in preparations:
-        preparation.result()
-    return runners
+def _prepared(gpu: Gpu, model: Detector | Classifier, runtime: Runtime) -> Runner:
+    """One at a time: a build can hang while another thread prepares an engine."""
+    sizes = detection.SIZES if isinstance(model, Detector) else classification.SIZES
+    runner = open_runner(gpu, model, runtime, sizes)
+    runner.prepare(sizes)
+    return runner
 
 
 class _Rendering:

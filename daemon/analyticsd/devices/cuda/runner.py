@@ -25,7 +25,6 @@ class Runner:
         cache_dir: Path | None,
     ) -> None:
         self.model, self.recipe, self.max_batch = model, recipe, recipe.max_batch
-        self._gpu = gpu
         self._prepared: list[int] = []
         [(self._output_name, self.output_shape)] = model.network.outputs.items()
         if recipe.plugin and isinstance(model, Detector):
@@ -58,7 +57,6 @@ class Runner:
 
     def prepare(self, sizes: tuple[int, ...]) -> None:
         """Runs each size once, which is when TensorRT loads its kernels."""
-        self._gpu.enter()
         for size in sorted(set(map(self.padded, up_to(sizes, self.max_batch)))):
             announce(f"{self.model.network.name}: preparing batches of {size}")
             self.enqueue(size)
