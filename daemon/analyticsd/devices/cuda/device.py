@@ -69,7 +69,7 @@ class CudaDevice:
 
 
 def _prepared(gpu: Gpu, model: Detector | Classifier, runtime: Runtime) -> Runner:
-    """One at a time: a build can hang while another thread prepares an engine."""
+    """One at a time: builds have hung while another thread was preparing an engine."""
     sizes = detection.SIZES if isinstance(model, Detector) else classification.SIZES
     runner = open_runner(gpu, model, runtime, sizes)
     runner.prepare(sizes)
