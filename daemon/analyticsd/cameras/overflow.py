@@ -10,7 +10,7 @@ from analyticsd.cameras.inbox import Inbox
 _SATURATED = 0.5  # of a camera's time spent waiting for NVDEC
 _SAMPLE = 0.7  # seconds
 _BETWEEN_MOVES = 0.5  # seconds, for each to show before the next
-_RESERVE = 0.25  # of the cores stay idle, for the batch loop's sake
+_RESERVE = 0.25  # of the cores stay idle: with fewer, the batch loop loses more than a move gains
 _BEHIND = 0.02  # of the frames are dropped, when the batch loop is the limit
 _CROWD, _CALM = 4, 3.0  # so many decoders, opened within so many seconds, hold up all the others
 
