@@ -1,10 +1,12 @@
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from analyticsd.cameras import overflow
 from analyticsd.cameras.inbox import DEPTH, Inbox, Slot
 from analyticsd.cameras.overflow import Overflow, Strain
+from analyticsd.cameras.reader import Hookup, Reader
 from tests.support.loading import feed_of
 
 
@@ -24,17 +26,17 @@ def test_only_a_lasting_wait_for_the_decoder_counts_as_strain():
 
 
 def test_cameras_move_one_at_a_time(idle):
-    spare, now = Overflow(Inbox()), time.monotonic() + 5
+    spare, now = Overflow(Inbox()), time.monotonic() + 1
     assert [spare.has_room(now + later) for later in (0, 0.4, 0.6)] == [True, False, True]
 
 
 def test_none_moves_to_busy_cores(monkeypatch):
     monkeypatch.setattr(overflow, "_idle_seconds", lambda: 0)
-    assert not Overflow(Inbox()).has_room(time.monotonic() + 5)
+    assert not Overflow(Inbox()).has_room(time.monotonic() + 1)
 
 
 def test_none_moves_while_a_crowd_connects(idle):
-    spare, now = Overflow(Inbox()), time.monotonic() + 5
+    spare, now = Overflow(Inbox()), time.monotonic() + 1
     spare.note_opened(now)
     assert spare.has_room(now + 1)
     for _ in range(4):
@@ -50,3 +52,29 @@ def test_none_moves_while_the_batch_loop_is_behind(idle):
     assert not spare.has_room(now + 1)
     inbox.take(1)
     assert spare.has_room(now + 2)
+
+
+@pytest.mark.parametrize("apart", [0.2, 0.5, 1.0])
+def test_a_slow_crowd_counts_too_and_until_three_seconds_after_its_last(idle, apart):
+    spare, now = Overflow(Inbox()), time.monotonic()
+    for number in range(10):
+        spare.note_opened(now := now + apart)
+        assert not spare.has_room(now) or number < 3
+    assert [spare.has_room(now + later) for later in (2.9, 3.1)] == [False, True]
+
+
+def test_cores_that_were_idle_an_hour_ago_are_no_room(idle):
+    spare, now = Overflow(Inbox()), time.monotonic() + 3600
+    assert [spare.has_room(now + later) for later in (0, 1)] == [False, True]
+
+
+def test_a_place_lapses_if_the_cores_are_taken_before_the_keyframe(monkeypatch):
+    monkeypatch.setattr(overflow, "_idle_seconds", iter([0, 10**5, 2 * 10**5, 2 * 10**5]).__next__)
+    inbox, feed = Inbox(), feed_of("a")
+    reader = Reader(feed, None, hookup=Hookup(inbox, Slot(feed), Overflow(inbox)))
+    reader._decoder = SimpleNamespace(name="nvdec")
+    start, verdicts = time.monotonic(), []
+    for second in range(1, 5):
+        reader._strain.add(0.9)
+        verdicts.append(reader._has_no_room_on_nvdec(start + second))
+    assert verdicts == [False, True, True, False]

@@ -12,7 +12,9 @@ _SAMPLE = 0.7  # seconds
 _BETWEEN_MOVES = 0.5  # seconds, for each to show before the next
 _RESERVE = 0.25  # of the cores stay idle: with fewer, the batch loop loses more than a move gains
 _BEHIND = 0.02  # of the frames are dropped, when the batch loop is the limit
-_CROWD, _CALM = 4, 3.0  # so many decoders, opened within so many seconds, hold up all the others
+_STALE = 5.0  # seconds; a mean over more than this says little about now
+_CROWD, _WITHIN = 4, 5.0  # so many decoders, opened within so many seconds, hold up all the others
+_CALM = 3.0  # seconds after a crowd, for the others to catch up
 
 
 class Strain:
@@ -37,26 +39,36 @@ class Overflow:
 
     def __init__(self, inbox: Inbox) -> None:
         self._inbox = inbox
-        self._opened = deque([0.0] * _CROWD, maxlen=_CROWD)
-        self._asked, self._idle = time.monotonic(), _idle_seconds()
+        self._opened: deque[float] = deque(maxlen=_CROWD)
+        self._next_place = 0.0  # none is given before this
+        self._sampled, self._idle, self._can_spare = time.monotonic(), _idle_seconds(), False
         self._totals = inbox.taken, inbox.dropped
 
     def note_opened(self, now: float) -> None:
         """A camera has had its first frame from NVDEC."""
         self._opened.append(now)
+        if len(self._opened) == _CROWD and now < self._opened[0] + _WITHIN:
+            self._next_place = now + _CALM
 
     def has_room(self, now: float) -> bool:
         """True is a place for one camera."""
-        since, before, (taken, dropped), inbox = self._asked, self._idle, self._totals, self._inbox
-        # Neither a crowd's wait nor a batch loop that is behind would be helped by a move.
-        if now < since + _BETWEEN_MOVES or now < self._opened[0] + _CALM:
+        if not self.can_spare(now) or now < self._next_place:
             return False
-        self._asked, self._totals = now, (inbox.taken, inbox.dropped)
-        self._idle = _idle_seconds()
-        if inbox.dropped - dropped > _BEHIND * (inbox.taken - taken):
-            return False
-        idle_cores = (self._idle - before) / (now - since)
-        return idle_cores > max(_RESERVE * len(os.sched_getaffinity(0)), 1)
+        self._next_place = now + _BETWEEN_MOVES
+        return True
+
+    def can_spare(self, now: float) -> bool:
+        """Whether cores are idle, and the batch loop has time for the frames that a move adds."""
+        if (seconds := now - self._sampled) >= _BETWEEN_MOVES:
+            idle, (taken, dropped), inbox = self._idle, self._totals, self._inbox
+            self._sampled, self._totals = now, (inbox.taken, inbox.dropped)
+            self._idle = _idle_seconds()
+            self._can_spare = (
+                seconds < _STALE
+                and inbox.dropped - dropped <= _BEHIND * (inbox.taken - taken)
+                and (self._idle - idle) / seconds > max(_RESERVE * len(os.sched_getaffinity(0)), 1)
+            )
+        return self._can_spare
 
 
 def _idle_seconds() -> float:

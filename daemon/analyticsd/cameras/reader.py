@@ -215,8 +215,9 @@ class Reader:
         overflow = self._overflow
         if not overflow or self._decoder.name != "nvdec":
             return False
-        # A place waits for a keyframe, and lapses if other moves have ended the strain by then.
-        self._leaving = self._strain.is_lasting(now) and (self._leaving or overflow.has_room(now))
+        # A place waits for a keyframe, by when other moves may have ended the strain or the room.
+        ask = overflow.can_spare if self._leaving else overflow.has_room
+        self._leaving = self._strain.is_lasting(now) and ask(now)
         return self._leaving
 
     def _await_keyframe(self, after_damage: bool) -> None:
