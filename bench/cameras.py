@@ -23,7 +23,10 @@ else:
 
 def models_of(path: Path | None) -> dict:
     """A configuration's tables, with paths that hold from any folder."""
-    document = tomllib.loads(path.read_text()) if path else {}
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
+    except ValueError as error:
+        raise SystemExit(f"{path} is not TOML: {error}") from None
     for table in (document.get("detector", {}), document.get("classifier", {})):
         if "model" in table:
             table["model"] = str(path.absolute().parent / table["model"])
@@ -79,7 +82,10 @@ def duration(text: str) -> float:
 
 def count_and_seconds(text: str) -> tuple[int, float]:
     count, _, seconds = text.partition(":")
-    return positive(count), duration(seconds) if seconds else 0
+    try:
+        return positive(count), duration(seconds) if seconds else 0
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text} is not like 64 or 64:10") from None
 
 
 def existing(text: str) -> Path:
@@ -95,7 +101,7 @@ def command_line() -> argparse.Namespace:
     add("counts", type=count_and_seconds, nargs="+", metavar="CAMERAS[:SECONDS]", help="a row each")
     add("--config", type=existing, help="its models are used, and not its cameras")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="for the daemon")
-    add("--seconds", type=duration, default=30, help="for a count that names none")
+    add("--seconds", type=duration, default=30, help="a row's default; Ultralytics gets a quarter")
     add("--settle", type=float, default=4, help="calm seconds before each row")
     add("--shards", type=positive, default=1, help="daemons that share the cameras")
     add("--cores", type=positive, help="pin the daemon, and nothing else, to so many")

@@ -16,10 +16,13 @@ class Studio:
     """Cameras that loop one clip, out of phase, and note when they send each frame."""
 
     def __init__(self, clip: Path, count: int) -> None:
-        with av.open(str(clip)) as container:
-            stream = container.streams.video[0]
-            self.rate = float(stream.guessed_rate)
-            packets = [(p.is_keyframe, p.pts) for p in container.demux(stream) if p.size]
+        try:
+            with av.open(str(clip)) as container:
+                stream = container.streams.video[0]
+                self.rate = float(stream.guessed_rate)
+                packets = [(p.is_keyframe, p.pts) for p in container.demux(stream) if p.size]
+        except (av.FFmpegError, IndexError):
+            raise SystemExit(f"{clip} is not a video") from None
         self.keyframes, stamps = np.transpose(packets)
         if (np.diff(stamps) < 0).any():
             raise SystemExit(f"{clip} has B-frames, which cannot be timed; encode it with -bf 0")
