@@ -10,23 +10,20 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from analyticsd.config.load import read_toml
 from analyticsd.devices import has_nvidia_gpu
+from analyticsd.errors import ConfigError
 from bench import stages
 from bench.studio import Studio
 from bench.trial import HEADING, Result, Trial
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 
 def models_of(path: Path | None) -> dict:
     """A configuration's tables, with paths that hold from any folder."""
     try:
-        document = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
-    except ValueError as error:
-        raise SystemExit(f"{path} is not TOML: {error}") from None
+        document = read_toml(path) if path else {}
+    except ConfigError as error:
+        raise SystemExit(f"{path}: {error}") from None
     for table in (document.get("detector", {}), document.get("classifier", {})):
         if "model" in table:
             table["model"] = str(path.absolute().parent / table["model"])

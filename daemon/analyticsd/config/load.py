@@ -23,7 +23,7 @@ def load_config(path: Path | None, overrides: Iterable[str] = (), live: bool = T
     """With no path, the defaults and the overrides alone. Unless `live`, no camera will be
     opened, so no password is looked up."""
     try:
-        document = _read(path) if path else {}
+        document = read_toml(path) if path else {}
         for override in overrides:
             _override(document, override)
         folder = (path.parent if path else Path()).absolute()
@@ -33,7 +33,7 @@ def load_config(path: Path | None, overrides: Iterable[str] = (), live: bool = T
         raise ConfigError(f"{path}: {error}" if path else str(error)) from None
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
