@@ -22,7 +22,7 @@ import psutil
 
 from bench.cameras import duration, existing, figure_from, models_of, positive
 from bench.looping_cameras import Clip, LoopingCameras
-from bench.measurement import REGIONS
+from bench.measurement import REGIONS, sized_for_many
 from bench.process import COMMAND, RunningDaemon, write_config
 from bench.simulated_cameras import with_state_in
 
@@ -225,8 +225,8 @@ def _percentile(values: np.ndarray, rank: float) -> float:
 
 def rows(path: Path, options: argparse.Namespace) -> Iterator[Result]:
     """Each has a daemon of its own."""
-    clip, models = Clip(path), models_of(options.config)
     flags = [f"--set={override}" for override in options.set]
+    clip, models = Clip(path), sized_for_many(models_of(options.config), flags)
     reference = Reference(path, clip.rate, models, flags)
     print(f"Someone is in view for {reference.busy.mean():.0%} of it\n\n{HEADING}", flush=True)
     for mode in options.sleep:

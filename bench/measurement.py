@@ -83,10 +83,7 @@ class Measurement:
         cores: int | None,
     ) -> None:
         pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:cores])
-        if "detector" not in document and not any("detector.model" in flag for flag in flags):
-            # The default for many cameras; the one that it starts with would get a larger size.
-            document = document | {"detector": {"size": [640, 384]}}
-        self._simulator, self._document = simulator, document
+        self._simulator, self._document = simulator, sized_for_many(document, flags)
         self._frames: dict[str, list[float]] = defaultdict(list)  # received, time, pts, ...
         self._statuses: dict[str, Received] = {}
         self._decode, self._poller = msgspec.json.Decoder(Received).decode, zmq.Poller()
@@ -192,6 +189,13 @@ class Measurement:
                     self._frames[message.camera] += now, message.time, message.pts
                 elif message.type == "status":
                     self._statuses[message.camera] = message
+
+
+def sized_for_many(document: dict, flags: list[str]) -> dict:
+    """With the default input size for many cameras. One camera would get a larger size."""
+    if "detector" in document or any("detector.model" in flag for flag in flags):
+        return document
+    return document | {"detector": {"size": [640, 384]}}
 
 
 def gpu_mib() -> float:

@@ -13,6 +13,7 @@ from analyticsd.decode.slots import Slots
 
 _CHECKERS = 8  # decoders that work on sleeping cameras' keyframes at once
 _IDLE_FOR = 60.0  # seconds, after which one is closed
+_BETWEEN_CLOSINGS = 2.0  # seconds, since each holds up every camera
 
 
 class _Idle(NamedTuple):
@@ -30,7 +31,7 @@ class DecoderPool:
         self._slots, self._lock = slots or Slots(), threading.Lock()
         self._limited: weakref.WeakSet[Decoder] = weakref.WeakSet()
         self._idle: list[_Idle] = []  # oldest first
-        self._decoders = decoders
+        self._decoders, self._next_closing = decoders, 0.0
 
     def open(self, stream: Stream, on_fallback: Callable[[str], None]) -> DecoderChain:
         *hardware, last = self._decoders
@@ -53,7 +54,9 @@ class DecoderPool:
         if not chain.displaced:
             with self._lock:
                 self._idle.append(_Idle(kind_of(chain), chain, now))
-        self._remove(lambda idle: idle.since < now - _IDLE_FOR)
+        if now >= self._next_closing:
+            self._next_closing = now + _BETWEEN_CLOSINGS
+            self._remove(lambda idle: idle.since < now - _IDLE_FOR)
 
     def _remove(self, fits: Callable[[_Idle], bool], newest: bool = False) -> DecoderChain | None:
         with self._lock:

@@ -1,5 +1,6 @@
 """Python's side of the decode loop: its buffers, and the frames that its descriptors stand for."""
 
+import os
 import time
 import weakref
 from functools import partial
@@ -21,6 +22,8 @@ from analyticsd.ingest.sleep import keeping
 
 _LONGEST_RUN = 1.5  # seconds; between runs come keep-alives and reloads
 _NVDEC = FifoSemaphore.new(value=64)
+# For cameras that NVDEC has no room for. With every core, they would starve the batch loop.
+_SPARE_CORES = FifoSemaphore.new(value=max((os.cpu_count() or 1) // 2, 1))
 
 
 class FastPath:
@@ -34,6 +37,7 @@ class FastPath:
         queue: FrameQueue,
         decoder: SoftwareDecoder,
         like: Surface,
+        displaced: bool,
     ) -> None:
         self._camera, self._uploader, self.queue = camera, uploader, queue
         self._decoder, self._look, self._like = decoder, decoder.look, like
@@ -47,7 +51,9 @@ class FastPath:
         self._collected = 0
         self._loop = state = loops[0]
         state.decoder, state.wakeup = libav.address_of(decoder.context), batcher.wakeup
-        state.on_nvdec, state.look[:] = isinstance(like.pixels, GpuYuv), decoder.look or 0
+        on_nvdec = isinstance(like.pixels, GpuYuv)
+        self._turns = _NVDEC if on_nvdec else _SPARE_CORES
+        state.takes_turns, state.look[:] = on_nvdec or displaced, decoder.look or 0
         state.shapes[: len(like.pixels.shapes)] = like.pixels.shapes
         state.descriptor.sender = batcher.register(self)
 
@@ -65,7 +71,7 @@ class FastPath:
         state.until, state.decoding = time.monotonic() + min(_LONGEST_RUN, source.tick_every), 0
         while True:
             end = loop.run(
-                state, stream, source.receiver, _NVDEC, self._buffers[: len(self._pictures)]
+                state, stream, source.receiver, self._turns, self._buffers[: len(self._pictures)]
             )
             if end != loop.NEEDS_A_BUFFER:
                 return end == loop.NEEDS_PYTHON, state.decoding

@@ -28,7 +28,7 @@ _BACKLOG = 3  # frames on their way, at which a camera is ahead of the batches
 
 class LoopState(Record):
     decoder: Annotated[int, np.uintp]  # an AVCodecContext
-    on_nvdec: bool
+    takes_turns: bool  # with other cameras, at a semaphore
     wakeup: Annotated[int, np.intc]
     until: float  # on the monotonic clock
     takes_keyframes: bool  # those that come with the same `parameters`
@@ -61,7 +61,7 @@ def run(
     loop: LoopState,
     state: StreamState,
     source: Receiver,
-    nvdec: semaphore.FifoSemaphore,
+    turns: semaphore.FifoSemaphore,
     buffers: Table[Buffer],
 ) -> int:
     unit, receiver = source.unit, source.state
@@ -99,12 +99,12 @@ def run(
             # Any faster than twice its rate, and a burst would only fill buffers and be dropped.
             libc.usleep(intc(early * 1e6))
             state.heard = libc.now(loop.now, libc.MONOTONIC)
-        if loop.on_nvdec:
-            semaphore.acquire(nvdec, loop.waiter)
+        if loop.takes_turns:
+            semaphore.acquire(turns, loop.waiter)
         if not _decode(loop, state, data, buffers):
             step.lose(state, step.DAMAGE)
-        if loop.on_nvdec:
-            semaphore.release(nvdec)
+        if loop.takes_turns:
+            semaphore.release(turns)
         loop.decoding += libc.now(loop.now, libc.MONOTONIC) - state.heard
     return TIME_IS_UP
 

@@ -269,8 +269,8 @@ class Reader:
         ):
             self._fast = None
         elif not (fast and fast.suits(decoder, surface)):
-            uploader = self._maker.uploader
-            self._fast = FastPath(self._camera, uploader, *connection[:2], decoder, surface)
+            given = self._camera, self._maker.uploader, *connection[:2]
+            self._fast = FastPath(*given, decoder, surface, self._chain.displaced)
 
     def _run_fast_path(self, source: RtspSource, after_keyframe: bool) -> None:
         state, needs_python = self._state, False
