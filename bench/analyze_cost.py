@@ -31,7 +31,7 @@ class InstantDevice(HostMemory):
     name, in_flight = "stand-in", 2
 
     def __init__(self, models, runtime, boxes):
-        self.max_batch, self._boxes = runtime.max_batch, boxes
+        self.max_batch, self._boxes = runtime.batch, boxes
         self.started, self.calls = None, 0
         random, widths = np.random.default_rng(0), [m.width for m in models.on_crops]
         self._answers = [np.tile(random.random(n) ** 4, (512, 1)).astype("f4") for n in widths]

@@ -93,7 +93,8 @@ class Measurement:
             for shard, http in enumerate(self.http):
                 folder = simulator.folder / f"shard{shard}"
                 folder.mkdir(exist_ok=True)
-                arguments = [*flags, f"--shard={shard}/{shards}", f"--set=http.bind={http}"]
+                arguments = [*flags, f"--set=http.bind={http}"]
+                arguments += [f"--shard={shard}/{shards}"] * (shards > 1)
                 options = {"preexec_fn": pin, "env": with_state_in(folder)}
                 daemon = RunningDaemon(folder, self._with_cameras(1), *arguments, **options)
                 self.daemons.append(running.enter_context(daemon))

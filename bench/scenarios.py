@@ -70,10 +70,12 @@ def can_share_gpu(clip: Path) -> bool:
 def run(clip: Path, scenario: Scenario, options: argparse.Namespace) -> bool:
     most_fps, flags = figure_from("bench.ceiling", clip), [f"--set={o}" for o in options.set]
     counts = {math.ceil(load * (options.cameras or scenario.cameras)) for load in scenario.loads}
-    results, shared = [], True
+    results, shared, models = [], True, models_of(options.config)
+    if min(counts) > 160:  # the default for so many; the daemon starts with one
+        models["runtime"] = {"max_batch": 64} | models.get("runtime", {})
     with (
         LoopingCameras(Clip(clip), 1) as cameras,
-        Measurement(cameras, models_of(options.config), flags, 1, None) as measurement,
+        Measurement(cameras, models, flags, 1, None) as measurement,
     ):
         print(f"Decoding alone: {most_fps:.0f} fps, or {most_fps / cameras.rate:.0f} cameras")
         print(f"\n{HEADING}", flush=True)

@@ -71,9 +71,10 @@ class SimulatedCameras:
         return int(np.diff(self.sent(name).searchsorted([begin, end]))[0])
 
     def sending_times(self, name: str, times: np.ndarray, pts: np.ndarray) -> np.ndarray:
-        """Of the frames that a daemon reported. Its first is a keyframe, and pts counts on."""
+        """Of the frames that a daemon reported. Its first is a keyframe, unless that was dropped,
+        and pts counts on."""
         sent = self.sent(name)
         steps = np.rint((pts - pts[0]) * self.rate).astype(int)
-        latest = (sent.searchsorted(times + 1e-4) - 1 - steps).min()
-        first = np.flatnonzero(np.resize(self.keyframes, latest + 1))[-1]
-        return sent[first + steps]
+        latest = int(np.percentile(sent.searchsorted(times + 1e-4) - 1 - steps, 10))
+        near = (n for n in range(latest, latest - 3, -1) if self.keyframes[n % len(self.keyframes)])
+        return sent.take(next(near, latest) + steps, mode="clip")

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
@@ -33,6 +34,14 @@ def promise() -> "Future[T]":
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
     return future
+
+
+def poll_until(condition: Callable[[], bool]) -> None:
+    """Ever more slowly, or hundreds of waiting threads would take the GIL from what they await."""
+    pause = 0.003
+    while not condition():
+        time.sleep(pause)
+        pause = min(1.5 * pause, 0.1)
 
 
 def yielding(work: Callable[[], T]) -> T:

@@ -104,6 +104,7 @@ def test_a_camera_on_the_cpu_wakes_on_the_hardware_once_there_is_room():
 
 def test_a_decoder_that_stays_idle_is_closed(monkeypatch):
     decoders = DecoderPool([Software])
+    monkeypatch.setattr(pool, "_BETWEEN_CLOSINGS", 0)
     decoders.give_back(old := camera(decoders))
     monkeypatch.setattr(pool, "_IDLE_FOR", 0)
     decoders.give_back(camera(decoders, width=8))

@@ -162,7 +162,7 @@ def test_a_steady_camera_is_kept_alive_and_needs_no_python_for_its_keyframes(
 ):
     pings = []
     monkeypatch.setattr(RtspSource, "tick", lambda _: pings.append(1))
-    monkeypatch.setattr(fast_path, "_LONGEST_RUN", 0.5)
+    monkeypatch.setattr(fast_path, "LONGEST_RUN", 0.5)
     rig.play(clips.write_clip(tmp_path / "a.mp4", [clips.scene()] * 20, codec), "a")
     with connected(rig.url("a"), device) as (_, take):
         for _ in range(5):
@@ -228,7 +228,7 @@ def test_after_skipping_for_lag_the_frames_are_whole_and_keep_their_times(
 def test_stalls_and_their_bursts_leave_pts_on_the_cameras_clock(
     rig, device, tmp_path, monkeypatch, run
 ):
-    monkeypatch.setattr(fast_path, "_LONGEST_RUN", run)
+    monkeypatch.setattr(fast_path, "LONGEST_RUN", run)
     clip = clips.write_clip(tmp_path / "a.mp4", PAN, rate=15)
     number = numbering(clip, device)
     rig.play(clip, "a")

@@ -6,7 +6,6 @@ from analyticsd.ingest import semaphore
 from bench.rig import wait_for
 
 acquire = numba.njit(nogil=True)(lambda gate, own: semaphore.acquire(gate, own))
-leave = numba.njit(nogil=True)(lambda gate: semaphore.release(gate))
 
 
 def test_those_beyond_the_limit_get_in_by_turns_and_nobody_jumps_the_queue():
@@ -26,7 +25,7 @@ def test_those_beyond_the_limit_get_in_by_turns_and_nobody_jumps_the_queue():
         arrive(number)
     wait_for(lambda: sorted(inside) == [0, 1])
     for number in range(2, 8):
-        leave(gate)
+        semaphore.release_from_python(gate)
         arrive(number + 3)
         wait_for(lambda number=number: len(inside) > number)
         assert inside[2:] == [*range(2, number + 1)]

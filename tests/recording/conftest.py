@@ -17,7 +17,7 @@ class LikeAGpu(CpuDevice):
 
     def __init__(self, models, runtime):
         super().__init__(models)
-        self.max_batch, self.batches, self.calls, self.waiting = runtime.max_batch, [], 0, 0
+        self.max_batch, self.batches, self.calls, self.waiting = runtime.batch, [], 0, 0
 
     def submit(self, frames):
         self.batches.append([(frame.camera.url.reveal(), frame.pts) for frame in frames])

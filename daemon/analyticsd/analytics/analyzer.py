@@ -16,7 +16,7 @@ from analyticsd.config.schema import Config
 from analyticsd.frames import Detections, Frame
 from analyticsd.inference import geometry, open_device
 from analyticsd.inference.base import Detected, Device
-from analyticsd.inference.sizes import models_for_device
+from analyticsd.inference.sizes import models_for_device, runtime_for_cameras
 from analyticsd.rules.stage import Rules
 from analyticsd.stamp import Stamp
 from analyticsd.threads import start_thread
@@ -45,7 +45,7 @@ class Analyzer:
             return cls(Scene(config, models, stamp, device.result))
 
         analyzer = start_thread("compile", compile_)
-        device.set_result(open_device(models, config.runtime))
+        device.set_result(open_device(models, runtime_for_cameras(config)))
         return analyzer.result()
 
     def analyze(self, frames: list[Frame], detected: Detected) -> Results:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from analyticsd.analytics.results import Column, Results, Strings
 from analyticsd.frames import Encoded
 from analyticsd.frames import Pixels as Bytes
-from analyticsd.jit import blocking, compiled
+from analyticsd.jit import compiled, entry_point
 from analyticsd.records import Record, Table
 from analyticsd.stamp import Stamp
 from analyticsd.tracking.records import FrameMeta
@@ -63,7 +63,7 @@ class JsonEncoder:
         return Encoded(*_write(*frames, results.cells, self._spans, strings))
 
 
-@blocking
+@entry_point
 def _write(
     metadata: Table[FrameMeta],
     starts: Table[int],

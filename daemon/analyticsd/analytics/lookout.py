@@ -48,7 +48,7 @@ class Lookout:
         checks = [(index, frame.check) for index, frame in enumerate(frames) if frame.check]
         waking = set()
         for index, check in checks:
-            if someone := self._sees_someone(frames[index], _only([index], detected)):
+            if someone := self._sees_someone(frames[index], index, detected):
                 waking.add(index)
             else:
                 self._skip_to(frames[index])
@@ -58,13 +58,14 @@ class Lookout:
         rest = [index for index in range(len(frames)) if index not in waking]
         return [frames[index] for index in rest], _only(rest, detected)
 
-    def _sees_someone(self, frame: Frame, detected: Detected) -> bool:
+    def _sees_someone(self, frame: Frame, index: int, batch: Detected) -> bool:
         if _has_tracks(self._scene, frame.camera.id):
             return True
         faint = self._faint_boxes_of(frame.camera)
         faint.settle(self.last_seen(frame.camera.id))
-        if not len(detected[0].rows):
+        if batch[0].starts[index] == batch[0].starts[index + 1]:
             return False
+        detected = _only([index], batch)
         if len(_boxes(self._trial, frame, detected)):
             return True
         boxes = _boxes(self._lenient_trial, replace(frame, camera=faint.lenient), detected)

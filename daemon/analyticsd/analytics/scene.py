@@ -41,7 +41,7 @@ class Counts(NamedTuple):
 
 
 class Scene:
-    """For one thread, except `counts` and `problems`, which any may call."""
+    """For one thread, except `counts`, `analyzed` and `problems`, which any may call."""
 
     def __init__(
         self, config: Config, models: ModelSet, stamp: Stamp, device: Callable[[], Device]
@@ -117,6 +117,10 @@ class Scene:
         meta = self.tables.cameras[entry.row] if entry else CameraMeta.new()
         lines, zones = (entry or CameraEntry(camera, NONE, "")).counts(camera)
         return Counts(lines, zones, int(meta.analyzed), int(meta.excess), int(meta.too_small))
+
+    def analyzed(self, camera_id: str) -> int:
+        entry = self.cameras.get(camera_id)
+        return int(self.tables.cameras[entry.row].analyzed) if entry else 0
 
     def problems(self, camera: Camera, asleep: bool = False) -> list[str]:
         """What makes a camera's counts unreliable now."""

@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from analyticsd.config.schema import Config
 from analyticsd.inference import missing_extra, open_device, wants_cuda
 from analyticsd.inference.cuda.cache import default_folder
-from analyticsd.inference.sizes import models_for_device
+from analyticsd.inference.sizes import models_for_device, runtime_for_cameras
 
 
 def build_engines(config: Config) -> None:
@@ -21,7 +21,7 @@ def build_engines(config: Config) -> None:
         click.echo("the models load; they will run on the cpu device, which needs no engines")
         return
     with showing_progress():
-        device = open_device(models, config.runtime)
+        device = open_device(models, runtime_for_cameras(config))
     folder = config.runtime.cache_dir or default_folder()
     click.echo(f"{', '.join(models.hashes())}: ready for {device.name}; the cache is {folder}")
 

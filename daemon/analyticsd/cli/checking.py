@@ -87,7 +87,7 @@ def _build_as_it_is(
     graph: onnx.ModelProto, runtime: Runtime, size: Size | None, for_this_gpu: bool
 ) -> bytes:
     dynamic = [value for value in inputs_of(graph) if None in dimensions(value)]
-    shapes = {value.name: _shape_range(value, runtime.max_batch, size) for value in dynamic}
+    shapes = {value.name: _shape_range(value, runtime.batch, size) for value in dynamic}
     limits = runtime.workspace_mib, runtime.dla_core, is_quantized(graph)
     return build_engine(graph.SerializeToString(), BuildOptions(shapes, for_this_gpu, *limits))
 

@@ -108,12 +108,17 @@ class Runtime(Table, frozen=True, kw_only=True):
     device: DeviceName = "auto"
     decode: Literal["auto", "nvdec", "cpu"] = "auto"
     precision: Literal["fp16", "fp32"] = "fp16"
-    max_batch: Annotated[int, Meta(ge=1, le=256)] = 32
+    max_batch: Annotated[int, Meta(ge=1, le=256)] | None = None
     plugin: Literal["auto", "on", "off"] = "auto"
     cuda_graphs: bool = True
     workspace_mib: Annotated[int, Meta(ge=1, le=1 << 20)] | None = None
     dla_core: Annotated[int, Meta(ge=0, le=15)] | None = None
     cache_dir: Path | None = None
+
+    @property
+    def batch(self) -> int:
+        """`inference.sizes` has the default for many cameras."""
+        return self.max_batch or 32
 
 
 class Publish(Table, frozen=True, kw_only=True):

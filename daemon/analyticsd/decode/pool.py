@@ -1,8 +1,8 @@
 """Bounds the hardware decoders that are open, and passes idle ones from camera to camera."""
 
-import threading
 import time
 import weakref
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -11,27 +11,26 @@ from analyticsd.decode.base import Decoder, NoRoom, OpenDecoder, Stream
 from analyticsd.decode.chain import DecoderChain
 from analyticsd.decode.slots import Slots
 
-_CHECKERS = 8  # decoders that work on sleeping cameras' keyframes at once
-_IDLE_FOR = 60.0  # seconds, after which one is closed
-_BETWEEN_CLOSINGS = 2.0  # seconds, since each holds up every camera
+_IDLE_FOR = 300.0  # seconds, after which one is closed
+_BETWEEN_CLOSINGS = 2.0  # seconds, since each takes 0.18 s of the driver
 
 
 class _Idle(NamedTuple):
-    kind: Hashable
     chain: DecoderChain
     since: float
 
 
 class DecoderPool:
-    """For any thread. A decoder closes when nothing refers to it."""
+    """For any thread. A decoder closes when nothing refers to it.
+
+    There is no lock: hundreds of threads would each have to win the GIL to pass it on.
+    """
 
     def __init__(self, decoders: Sequence[OpenDecoder], slots: Slots | None = None) -> None:
         """The last of the `decoders` has no limit."""
-        self.checkers = threading.Semaphore(_CHECKERS)
-        self._slots, self._lock = slots or Slots(), threading.Lock()
+        self._slots, self._decoders, self._next_closing = slots or Slots(), decoders, 0.0
         self._limited: weakref.WeakSet[Decoder] = weakref.WeakSet()
-        self._idle: list[_Idle] = []  # oldest first
-        self._decoders, self._next_closing = decoders, 0.0
+        self._idle: defaultdict[Hashable, deque[_Idle]] = defaultdict(deque)  # oldest first
 
     def open(self, stream: Stream, on_fallback: Callable[[str], None]) -> DecoderChain:
         *hardware, last = self._decoders
@@ -43,7 +42,9 @@ class DecoderPool:
     ) -> DecoderChain:
         """The one that was last given back, so that the others can be closed. It may still hold
         another camera's pictures, whose numbers are `numbered` at most."""
-        if not (chain := self._remove(lambda idle: idle.kind == kind, newest=True)):
+        try:
+            chain = self._idle[kind].pop().chain
+        except IndexError:
             return self.open(stream, on_fallback)
         chain.on_fallback = on_fallback
         return chain
@@ -52,17 +53,20 @@ class DecoderPool:
         """One that stood in for hardware is closed, since there may be room by now."""
         now = time.monotonic()
         if not chain.displaced:
-            with self._lock:
-                self._idle.append(_Idle(kind_of(chain), chain, now))
+            self._idle[kind_of(chain)].append(_Idle(chain, now))
         if now >= self._next_closing:
             self._next_closing = now + _BETWEEN_CLOSINGS
-            self._remove(lambda idle: idle.since < now - _IDLE_FOR)
+            self._close_one(lambda idle: idle.since < now - _IDLE_FOR)
 
-    def _remove(self, fits: Callable[[_Idle], bool], newest: bool = False) -> DecoderChain | None:
-        with self._lock:
-            places = range(len(self._idle))[:: -1 if newest else 1]
-            place = next((place for place in places if fits(self._idle[place])), None)
-            return None if place is None else self._idle.pop(place).chain
+    def _close_one(self, fits: Callable[[_Idle], bool]) -> bool:
+        """The oldest of some kind."""
+        for kind, idle in self._idle.copy().items():
+            try:
+                if fits(idle[0]):
+                    return bool(idle.popleft())
+            except IndexError:
+                self._idle.pop(kind, None)
+        return False
 
     def _open_limited(self, open_decoder: OpenDecoder, stream: Stream) -> Decoder:
         free = self._reserve()
@@ -78,7 +82,7 @@ class DecoderPool:
     def _reserve(self) -> Callable[[], None]:
         """Closes an idle decoder if it must."""
         while not (free := self._slots.take()):
-            if not self._remove(lambda idle: idle.chain.decoder in self._limited):
+            if not self._close_one(lambda idle: idle.chain.decoder in self._limited):
                 raise NoRoom("the hardware decoder has no room for more cameras")
         return free
 

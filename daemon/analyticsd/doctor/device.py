@@ -8,7 +8,7 @@ from analyticsd.doctor.finding import Finding
 from analyticsd.errors import AnalyticsError
 from analyticsd.inference import open_device, wants_cuda
 from analyticsd.inference.base import Device
-from analyticsd.inference.sizes import models_for_device
+from analyticsd.inference.sizes import models_for_device, runtime_for_cameras
 from analyticsd.models.model_set import ModelSet
 
 _EXTRA = "install analyticsd with the extra for this machine: cuda12, cuda13, rtx or jetson"
@@ -38,7 +38,7 @@ def check_device(config: Config) -> Generator[Finding, None, Opened | None]:
         if any(finding.verdict == "FAIL" for finding in findings):
             yield Finding("warn", "models", f"{names}: read, but not tried on the GPU")
             return None
-        device = open_device(models, config.runtime)
+        device = open_device(models, runtime_for_cameras(config))
     except AnalyticsError as error:
         yield Finding("FAIL", "models", str(error), _MODELS)
         return None

@@ -23,7 +23,7 @@ def open_device(models: ModelSet, runtime: Runtime) -> Device:
         raise ConfigError('runtime.decode: "nvdec" needs the cuda device')
     from analyticsd.inference.cpu import CpuDevice
 
-    return CpuDevice(models, runtime.max_batch)
+    return CpuDevice(models, runtime.batch)
 
 
 def wake_device(runtime: Runtime) -> None:

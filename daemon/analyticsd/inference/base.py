@@ -52,7 +52,7 @@ class Target(Protocol):
         """If the hardware that decodes them is reached that way."""
 
     def uploader(self) -> Uploader:
-        """For one camera's thread."""
+        """For any thread."""
 
 
 class Device(Target, Protocol):

@@ -1,4 +1,4 @@
-"""The bundled detector's input size, unless the user gives one. Larger finds smaller people."""
+"""The bundled detector's input size, and the largest batch, unless the user gives them."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import msgspec
 
-from analyticsd.config.schema import Camera, Config
+from analyticsd.config.schema import Camera, Config, Runtime
 from analyticsd.errors import AnalyticsError
 from analyticsd.frames import Frame
 from analyticsd.inference import wants_cuda
@@ -22,10 +22,17 @@ _FOR_A_MULTIPROCESSOR = 4e6
 _USUAL_FPS = 30
 _MOST_ON_A_CPU = 768 * 432  # pixels of picture
 _STRIDE = 32
+_MANY_FPS, _BATCH_FOR_MANY = 4800, 64  # past that rate, each batch's fixed cost sets the limit
+
+
+def runtime_for_cameras(config: Config) -> Runtime:
+    if config.runtime.max_batch or total_fps(config.cameras) <= _MANY_FPS:
+        return config.runtime
+    return msgspec.structs.replace(config.runtime, max_batch=_BATCH_FOR_MANY)
 
 
 def models_for_device(config: Config) -> ModelSet:
-    """The models as the daemon runs them."""
+    """The models as the daemon runs them. A larger input finds smaller people."""
     if config.detector.model or config.detector.size:
         return load_models(config)
     if not wants_cuda(config.runtime):

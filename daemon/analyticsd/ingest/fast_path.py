@@ -4,43 +4,71 @@ import os
 import time
 import weakref
 from functools import partial
+from typing import cast
 
 from analyticsd.config.schema import Camera
 from analyticsd.decode import libav
 from analyticsd.decode.base import Surface
+from analyticsd.decode.chain import DecoderChain
 from analyticsd.decode.software import SoftwareDecoder
 from analyticsd.decode.yuv import GpuYuv
 from analyticsd.frames import Frame
-from analyticsd.inference.base import Lease, PictureBuffer, Uploader
+from analyticsd.inference.base import Lease, PictureBuffer
 from analyticsd.ingest import loop, step
-from analyticsd.ingest.batcher import Batcher, FrameQueue, LazyFrame
-from analyticsd.ingest.camera import CameraState
+from analyticsd.ingest.batcher import LazyFrame
+from analyticsd.ingest.connection import Connection
+from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.rtsp.receiver import Receiver, await_unit
 from analyticsd.ingest.rtsp.source import RtspSource
-from analyticsd.ingest.semaphore import FifoSemaphore
+from analyticsd.ingest.semaphore import (
+    BACK_TO_PYTHON,
+    FifoSemaphore,
+    Waiter,
+    release_from_python,
+    turn,
+)
 from analyticsd.ingest.sleep import keeping
+from analyticsd.ingest.sleep.keeping import Gathered
+from analyticsd.records import Table
+from analyticsd.threads import poll_until
 
-_LONGEST_RUN = 1.5  # seconds; between runs come keep-alives and reloads
+LONGEST_RUN = 1.5  # seconds; between runs come keep-alives and reloads
+_LONGEST_WAIT = 0.25  # seconds, for room in the batches
 _NVDEC = FifoSemaphore.new(value=64)
 # For cameras that NVDEC has no room for. With every core, they would starve the batch loop.
 _SPARE_CORES = FifoSemaphore.new(value=max((os.cpu_count() or 1) // 2, 1))
 
 
+def fast_path_for(
+    last: "FastPath | None",
+    maker: FrameMaker,
+    connection: Connection,
+    chain: DecoderChain,
+    surface: Surface,
+) -> "FastPath | None":
+    """For the pictures after this one, if the decode loop can take them."""
+    if not (look := _look_of(chain)):
+        return None
+    suits = last and last.kind == (look, surface.pixels.colors, surface.aspect)
+    return last if suits else FastPath(maker, connection, look, surface)
+
+
+def skip_to_keyframe(stream: step.StreamState, source: RtspSource) -> None:
+    loop.skip(stream, source.receiver, time.monotonic() + min(LONGEST_RUN, source.tick_every))
+
+
 class FastPath:
-    """Serves one connection, for as long as its decoder gives surfaces like this one."""
+    """Serves one connection, for as long as it gets surfaces like this one.
+
+    It does not hold the decoder: its last frame may be dropped by the batch loop, which has no
+    time to close one.
+    """
 
     def __init__(
-        self,
-        camera: CameraState,
-        uploader: Uploader,
-        batcher: Batcher,
-        queue: FrameQueue,
-        decoder: SoftwareDecoder,
-        like: Surface,
-        displaced: bool,
+        self, maker: FrameMaker, connection: Connection, look: libav.Look, like: Surface
     ) -> None:
-        self._camera, self._uploader, self.queue = camera, uploader, queue
-        self._decoder, self._look, self._like = decoder, decoder.look, like
+        (self._camera, self._uploader), self.queue = maker, connection.queue
+        self.kind, self._like = (look, like.pixels.colors, like.aspect), like
         self._height, self._width = like.pixels.shapes[0]
         self._pictures: list[PictureBuffer] = []
         self._buffers, loops = loop.Buffer.table(loop.MAX_BUFFERS), loop.LoopState.table(1)
@@ -50,45 +78,70 @@ class FastPath:
         self._taken = self._buffers["taken"].data
         self._collected = 0
         self._loop = state = loops[0]
-        state.decoder, state.wakeup = libav.address_of(decoder.context), batcher.wakeup
-        on_nvdec = isinstance(like.pixels, GpuYuv)
-        self._turns = _NVDEC if on_nvdec else _SPARE_CORES
-        state.takes_turns, state.look[:] = on_nvdec or displaced, decoder.look or 0
+        self._turns = _NVDEC if isinstance(like.pixels, GpuYuv) else _SPARE_CORES
+        state.wakeup, state.look[:] = connection.batcher.wakeup, look
         state.shapes[: len(like.pixels.shapes)] = like.pixels.shapes
-        state.descriptor.sender = batcher.register(self)
+        state.descriptor.sender = connection.batcher.register(self)
 
-    def suits(self, decoder: SoftwareDecoder, surface: Surface) -> bool:
-        ours = self._decoder, self._look, self._like.pixels.colors, self._like.aspect
-        return ours == (decoder, decoder.look, surface.pixels.colors, surface.aspect)
+    def can_run(self, chain: DecoderChain, stream: step.StreamState) -> bool:
+        """Until a keyframe's own picture is out, the size and format of the next are unknown."""
+        return _look_of(chain) == self.kind[0] and (stream.waiting or not stream.pending)
 
     def run(
-        self, stream: step.StreamState, source: RtspSource, parameters: int | None
+        self,
+        chain: DecoderChain,
+        stream: step.StreamState,
+        source: RtspSource,
+        parameters: int | None,
     ) -> tuple[bool, float]:
         """Takes the keyframes that have these `parameters`. Returns whether the next unit needs
         Python, and the seconds spent in decoding."""
-        state = self._loop
+        state = self._begin(chain, min(LONGEST_RUN, source.tick_every))
         state.takes_keyframes, state.parameters = parameters is not None, parameters or 0
-        state.until, state.decoding = time.monotonic() + min(_LONGEST_RUN, source.tick_every), 0
+        state.decoding = 0
         while True:
-            end = loop.run(
-                state, stream, source.receiver, self._turns, self._buffers[: len(self._pictures)]
-            )
+            given = source.receiver, self._turns, self._usable(), BACK_TO_PYTHON
+            end = loop.run(state, stream, *given)
+            release_from_python(BACK_TO_PYTHON)
             if end != loop.NEEDS_A_BUFFER:
                 return end == loop.NEEDS_PYTHON, state.decoding
-            picture = self._uploader.buffer(self._like.pixels)
-            self._buffers[len(self._pictures)].address = picture.address
-            self._pictures.append(picture)
+            self._add_buffer()
+
+    def replay(
+        self, chain: DecoderChain, stream: step.StreamState, kept: Gathered, late: bool, room: int
+    ) -> int:
+        """Waits while `room` frames are on their way. Returns how many packets it has taken."""
+        state = self._begin(chain, _LONGEST_WAIT)
+        done, end = loop.replay(state, stream, kept, late, room, self._turns, self._usable())
+        if end == loop.NEEDS_A_BUFFER:
+            self._add_buffer()
+        return done
 
     def drain(self) -> None:
         """Or Python's next frame would overtake those in the pipe."""
-        while self.queue.open and self._collected < self._loop.posted:
-            time.sleep(0.005)
+        poll_until(lambda: self._collected >= self._loop.posted or not self.queue.open)
 
     def frame(self, buffer: int, arrival: float, pts: float, planes: list[int]) -> LazyFrame:
         """On the detect thread."""
         self._collected += 1
         lease = Lease(buffer, self._release)
         return partial(self._frame, self._camera.settings, arrival, pts, planes, lease)
+
+    def _begin(self, chain: DecoderChain, seconds: float) -> loop.LoopState:
+        state, decoder = self._loop, cast(SoftwareDecoder, chain.decoder)
+        state.decoder, state.until = libav.address_of(decoder.context), time.monotonic() + seconds
+        state.takes_turns = chain.displaced or self._turns is _NVDEC
+        return state
+
+    def _usable(self) -> Table[loop.Buffer]:
+        return self._buffers[: len(self._pictures)]
+
+    def _add_buffer(self) -> None:
+        """Those that take no memory come all at once."""
+        for _ in range(loop.MAX_BUFFERS if self._turns is _NVDEC else 1):
+            picture = self._uploader.buffer(self._like.pixels)
+            self._buffers[len(self._pictures)].address = picture.address
+            self._pictures.append(picture)
 
     def _frame(
         self, camera: Camera, arrival: float, pts: float, planes: list[int], lease: Lease
@@ -100,12 +153,21 @@ class FastPath:
         self._taken[buffer] = False
 
 
+def _look_of(chain: DecoderChain) -> libav.Look | None:
+    return chain.decoder.look if isinstance(chain.decoder, SoftwareDecoder) else None
+
+
 def compile_ahead() -> None:
     """Or the first cameras would wait for the compiler, and time out."""
     source, state = Receiver.new(0, 1, hevc=False), step.new_state()
     await_unit(source)
     step.admit(state, source.data[:0], 0.0, True, False, False, 0.0, 0.0)
     step.accept(state, 1)
-    keeping.compile_ahead(state, source)
+    with turn(_NVDEC, Waiter.new()):
+        keeping.compile_ahead(state, source)
+    loop.skip(state, source, 0.0)
     if libav.KNOWN:
-        loop.run(loop.LoopState.new(), state, source, _NVDEC, loop.Buffer.table(2))
+        idle, buffers = loop.LoopState.new(), loop.Buffer.table(2)
+        loop.run(idle, state, source, _NVDEC, buffers, FifoSemaphore.new(value=1))
+        nothing = Gathered(keeping.Packet.table(0), source.data)
+        loop.replay(idle, state, nothing, False, 1, _NVDEC, buffers)

@@ -9,8 +9,6 @@ from analyticsd.ingest.camera import CameraState
 
 
 class FrameMaker(NamedTuple):
-    """For one thread at a time."""
-
     camera: CameraState
     uploader: Uploader
 

@@ -16,14 +16,16 @@ from analyticsd.ingest import libc, semaphore, step
 from analyticsd.ingest.batcher import FrameDescriptor
 from analyticsd.ingest.clock import MAX_GAP
 from analyticsd.ingest.rtsp.receiver import WHOLE, Receiver, await_unit, finish_unit
+from analyticsd.ingest.sleep.keeping import Gathered
 from analyticsd.ingest.step import StreamState
-from analyticsd.jit import address_of, blocking, compiled
+from analyticsd.jit import address_of, allocating, blocking, compiled
 from analyticsd.records import Record, Table
 
 # Why a run ends. An access unit that it has not admitted is left in the receiver.
 TIME_IS_UP, NEEDS_PYTHON, NEEDS_A_BUFFER = range(3)
 MAX_BUFFERS = 16
 _BACKLOG = 3  # frames on their way, at which a camera is ahead of the batches
+_FIRST_POLL = 0.002  # seconds
 
 
 class LoopState(Record):
@@ -63,6 +65,20 @@ def run(
     source: Receiver,
     turns: semaphore.FifoSemaphore,
     buffers: Table[Buffer],
+    back_to_python: semaphore.FifoSemaphore,
+) -> int:
+    end = _run(loop, state, source, turns, buffers)
+    semaphore.acquire(back_to_python, loop.waiter)
+    return end
+
+
+@allocating
+def _run(
+    loop: LoopState,
+    state: StreamState,
+    source: Receiver,
+    turns: semaphore.FifoSemaphore,
+    buffers: Table[Buffer],
 ) -> int:
     unit, receiver = source.unit, source.state
     while libc.now(loop.now, libc.MONOTONIC) < loop.until:
@@ -74,39 +90,80 @@ def run(
         free = _free(buffers)
         if free < 2 and len(buffers) < MAX_BUFFERS:
             return NEEDS_A_BUFFER
-        now, data, stamp = (
-            libc.now(loop.now, libc.MONOTONIC),
-            source.data[: unit.size],
-            unit.ticks * receiver.tick,
-        )
-        early = (
-            state.heard + min((stamp - state.clock.stamp) * state.clock.scale, MAX_GAP) / 2 - now
-        )
-        admitted = step.admit(
-            state,
-            data,
-            stamp,
-            unit.keyframe,
-            unit.damaged,
-            receiver.caught_up,
-            now,
-            libc.now(loop.now, libc.UNIX),
-        )
-        finish_unit(source)
-        if not admitted:
+        data, stamp = source.data[: unit.size], unit.ticks * receiver.tick
+        soonest = state.heard + min((stamp - state.clock.stamp) * state.clock.scale, MAX_GAP) / 2
+        if not _admit(state, source):
             continue
-        if early > 0 and len(buffers) - free >= _BACKLOG:
+        if soonest > state.heard and len(buffers) - free >= _BACKLOG:
             # Any faster than twice its rate, and a burst would only fill buffers and be dropped.
-            libc.usleep(intc(early * 1e6))
+            libc.usleep(intc((soonest - state.heard) * 1e6))
             state.heard = libc.now(loop.now, libc.MONOTONIC)
-        if loop.takes_turns:
-            semaphore.acquire(turns, loop.waiter)
-        if not _decode(loop, state, data, buffers):
-            step.lose(state, step.DAMAGE)
-        if loop.takes_turns:
-            semaphore.release(turns)
+        _decode_in_turn(loop, state, data, turns, buffers)
         loop.decoding += libc.now(loop.now, libc.MONOTONIC) - state.heard
     return TIME_IS_UP
+
+
+@blocking
+def skip(state: StreamState, source: Receiver, until: float) -> None:
+    """Passes over units while a keyframe is awaited. It needs no decoder."""
+    while state.heard < until and await_unit(source) == WHOLE and not source.unit.keyframe:
+        _admit(state, source)
+
+
+@blocking
+def replay(
+    loop: LoopState,
+    state: StreamState,
+    kept: Gathered,
+    late: bool,
+    most_taken: int,
+    turns: semaphore.FifoSemaphore,
+    buffers: Table[Buffer],
+) -> tuple[int, int]:
+    """Decodes what a sleeping camera kept. Returns how many packets it has done with, and why."""
+    for index in range(len(kept.packets)):
+        pause = _FIRST_POLL
+        while len(buffers) - _free(buffers) >= most_taken:
+            if libc.now(loop.now, libc.MONOTONIC) > loop.until:
+                return index, TIME_IS_UP
+            libc.usleep(intc(pause * 1e6))
+            pause *= 1.5
+        if _free(buffers) < 2 and len(buffers) < MAX_BUFFERS:
+            return index, NEEDS_A_BUFFER
+        packet, now = kept.packets[index], libc.now(loop.now, libc.MONOTONIC)
+        data, times = kept.data[packet.start : packet.end], (now, packet.arrival, packet.pts)
+        if step.admit_timed(state, data, False, packet.corrupt, late, *times):
+            _decode_in_turn(loop, state, data, turns, buffers)
+    return len(kept.packets), NEEDS_PYTHON
+
+
+@compiled
+def _admit(state: StreamState, source: Receiver) -> bool:
+    """The unit's data stays where it is until the next is awaited."""
+    unit, receiver = source.unit, source.state
+    data, stamp = source.data[: unit.size], unit.ticks * receiver.tick
+    times = libc.now(receiver.now, libc.MONOTONIC), libc.now(receiver.now, libc.UNIX)
+    admitted = step.admit(
+        state, data, stamp, unit.keyframe, unit.damaged, receiver.caught_up, *times
+    )
+    finish_unit(source)
+    return admitted
+
+
+@compiled
+def _decode_in_turn(
+    loop: LoopState,
+    state: StreamState,
+    data: Bytes,
+    turns: semaphore.FifoSemaphore,
+    buffers: Table[Buffer],
+) -> None:
+    if loop.takes_turns:
+        semaphore.acquire(turns, loop.waiter)
+    if not _decode(loop, state, data, buffers):
+        step.lose(state, step.DAMAGE)
+    if loop.takes_turns:
+        semaphore.release(turns)
 
 
 @compiled
@@ -160,5 +217,6 @@ def _free(buffers: Table[Buffer]) -> int:
     for buffer in buffers:
         if not buffer.taken:
             free += 1
-            libav.clear_frame(address_of(buffer.frame))
+            if buffer.frame["data"][0]:
+                libav.clear_frame(address_of(buffer.frame))
     return free

@@ -13,14 +13,13 @@ import structlog
 from analyticsd.decode import decoders_for
 from analyticsd.decode.base import AccessUnit, Busy, Damaged, OpenDecoder, Surface
 from analyticsd.decode.pool import DecoderPool
-from analyticsd.decode.software import SoftwareDecoder
 from analyticsd.frames import Frame
 from analyticsd.inference.base import Target
 from analyticsd.ingest import h264, lag, pacing, step
 from analyticsd.ingest.camera import CameraState
 from analyticsd.ingest.connection import Connection
 from analyticsd.ingest.errors import CameraError, ProtocolError
-from analyticsd.ingest.fast_path import FastPath
+from analyticsd.ingest.fast_path import LONGEST_RUN, FastPath, fast_path_for, skip_to_keyframe
 from analyticsd.ingest.ffmpeg import is_file, is_idr
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.overflow import Strain
@@ -164,9 +163,9 @@ class Reader:
         self._idle_since = None  # a file is never silent
         self.cancelled.wait(seconds)
 
-    def _is_drowsy(self, now: float) -> bool:
-        sleep, awake = self._sleep, now - self._awake_since
-        return bool(sleep and self._chain.look and is_drowsy(self._camera, sleep, awake))
+    def _is_drowsy(self, at: float) -> bool:
+        sleep, since = self._sleep, self._awake_since
+        return bool(sleep and self._chain.look and is_drowsy(self._camera, sleep, since, at))
 
     def _fall_asleep(self, unit: AccessUnit) -> Sleeper | None:
         drowsy = unit.keyframe and not unit.late and self._is_drowsy(time.monotonic())
@@ -251,7 +250,7 @@ class Reader:
                 yield self._maker.make(surface, arrival, pts)
 
     def _note(self, surface: Surface) -> None:
-        decoder, connection, fast = self._chain.decoder, self._connection, self._fast
+        decoder, connection = self._chain.decoder, self._connection
         self._camera.decoder, first, self.has_decoded = decoder.name, not self.has_decoded, True
         if first:  # if ours has failed, it has one try on the next connection
             own = self._camera.client == "own"
@@ -262,29 +261,23 @@ class Reader:
             connection.overflow.note_opened(time.monotonic())
         if first and connection.on_streaming:
             connection.on_streaming()
-        if not (
-            isinstance(self.source, RtspSource)
-            and isinstance(decoder, SoftwareDecoder)
-            and decoder.look
-        ):
-            self._fast = None
-        elif not (fast and fast.suits(decoder, surface)):
-            given = self._camera, self._maker.uploader, *connection[:2]
-            self._fast = FastPath(*given, decoder, surface, self._chain.displaced)
+        if isinstance(self.source, RtspSource):
+            self._fast = fast_path_for(self._fast, self._maker, connection, self._chain, surface)
 
     def _run_fast_path(self, source: RtspSource, after_keyframe: bool) -> None:
         state, needs_python = self._state, False
         if after_keyframe and not state.waiting:
             self._parameters = int(source.receiver.unit.parameters)
-        # Until a keyframe's own picture is out, the size and format of what follows are unknown.
-        if not (fast := self._fast) or (state.pending and not state.waiting):
+        if not ((fast := self._fast) and fast.can_run(self._chain, state)):
+            if state.waiting:  # as hundreds of cameras do while they queue for a decoder
+                skip_to_keyframe(state, source)
             return
         while not (needs_python or self.cancelled.is_set()):
             source.tick()
             self._update(now := time.monotonic())
-            leaves = self._must_leave_nvdec(now) or self._is_drowsy(now)  # at the next keyframe
-            parameters = None if leaves else self._parameters
-            needs_python, decoding = fast.run(state, source, parameters)
+            may_leave = self._must_leave_nvdec(now) or self._is_drowsy(now + LONGEST_RUN)
+            parameters = None if may_leave else self._parameters  # to see the next keyframe
+            needs_python, decoding = fast.run(self._chain, state, source, parameters)
             self._strain.add(decoding)
         fast.drain()
 

@@ -1,9 +1,12 @@
-"""A FIFO semaphore, which limits the threads that are inside NVDEC's driver at once.
+"""A FIFO semaphore, which limits the threads that decode at once.
 
-With hundreds in there, they wake each other so often that the decoders fall idle. A plain semaphore
-would not do: a camera with a backlog takes it again before a sleeper wakes, and starves it.
+With hundreds inside NVDEC's driver, they wake each other so often that the decoders fall idle. A
+plain semaphore would not do: a camera with a backlog takes it again before a waiting one wakes.
+Nor would Python's, whose waiters must each win the GIL before the next can go on.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import numpy as np
@@ -11,7 +14,7 @@ from numba import intc, uintp
 from numba.types import ExternalFunction
 from numpy.typing import NDArray
 
-from analyticsd.jit import address_of, compiled
+from analyticsd.jit import address_of, blocking, compiled, entry_point
 from analyticsd.records import Record
 
 _MOST_WAITING = 1 << 14  # far more than a GPU has memory for
@@ -34,6 +37,11 @@ class FifoSemaphore(Record):
     value: int  # below zero, so many are waiting
     woken: int
     waiters: Annotated[NDArray[np.uintp], (np.uintp, _MOST_WAITING)]  # a ring
+
+
+# A decode loop acquires it as it returns, and Python releases it once it has the GIL. That goes
+# round all who wait for it, so with hundreds of cameras the batch loop would hardly get a turn.
+BACK_TO_PYTHON = FifoSemaphore.new(value=2)
 
 
 @compiled
@@ -60,3 +68,23 @@ def release(semaphore: FifoSemaphore) -> None:
     _unlock(address_of(semaphore))
     if waiter:
         _wake(waiter)
+
+
+@contextmanager
+def turn(semaphore: FifoSemaphore, waiter: Waiter) -> Iterator[None]:
+    """For Python, which does not hold the GIL while it waits."""
+    _acquire(semaphore, waiter)
+    try:
+        yield
+    finally:
+        release_from_python(semaphore)
+
+
+@blocking
+def _acquire(semaphore: FifoSemaphore, waiter: Waiter) -> None:
+    acquire(semaphore, waiter)
+
+
+@entry_point
+def release_from_python(semaphore: FifoSemaphore) -> None:
+    release(semaphore)

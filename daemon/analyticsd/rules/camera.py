@@ -24,6 +24,7 @@ class CameraRules:
         self.last_frame: float | None = None  # its time
         self.silent = False  # from a lost connection to the next frame
         self.recheck: str | None = None  # why its tracks may have changed, with no event
+        self.configured: object = None  # its settings and rules, to see what a reload changes
         self.now, self.width = Moment(0, 0), 0.0
         self.starts: dict[int, float] = {}
         self._id, self._scene = id_, scene

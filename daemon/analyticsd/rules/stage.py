@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from analyticsd import messages
 from analyticsd.analytics.results import Results, Stage
@@ -78,6 +79,7 @@ class Rules(Stage):
                 old = before.get((place, rule.name))
                 kept = old and _kind(old.rule) == _kind(rule) and before.pop((place, rule.name))
                 self._add(kept or self._make(rule, place), rule, cameras)
+        self._note_changes(config)
         return self._finish(before.values(), "reload")
 
     def resume(self, starts: Iterable[Alert], alive: float, now: float) -> list[Alert]:
@@ -129,14 +131,22 @@ class Rules(Stage):
             camera = self._cameras[place] = before.get(place) or CameraRules(place, self._scene)
             if place not in before:  # it may be down already
                 camera.silent = self._endings.get(place) == "camera" and not self._last_frame(place)
-            camera.presence, camera.offline = [], []
-            camera.recheck, camera.due = "reload", -math.inf
+            camera.presence, camera.offline, camera.due = [], [], -math.inf
         if isinstance(incidents, Presence):
             camera.presence.append(incidents)
         elif isinstance(incidents, Level):
             camera.offline.append(incidents)
             if camera.silent:
                 incidents.set(True, self._time or 0)
+
+    def _note_changes(self, config: Config) -> None:
+        """Going through the tracks of every camera would hold up the batches for too long."""
+        rules = {rule.name: replace(rule, cameras=None) for rule in config.rules}
+        for settings in config.cameras:
+            if camera := self._cameras.get(settings.id):
+                now = settings, [rules[incidents.rule.name] for incidents in camera.presence]
+                if now != camera.configured:
+                    camera.configured, camera.recheck = now, "reload"
 
     def _follow(self, changes: Iterable[messages.Area]) -> Iterator[Message]:
         for change in changes:

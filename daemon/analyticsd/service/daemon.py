@@ -114,7 +114,7 @@ class Daemon:
             end.result()
 
     async def _report(self, pipeline: Pipeline, manager: CameraManager) -> None:
-        models = pipeline.scene.models.hashes()
+        models, due = pipeline.scene.models.hashes(), time.monotonic() + REPORT_EVERY
         while True:
             heartbeat = messages.Daemon(
                 **self._stamp("daemon/"),
@@ -127,8 +127,9 @@ class Daemon:
                 **self._bus.journal_fields(),
             )
             pipeline.publish(Results([heartbeat]))
-            await asyncio.sleep(REPORT_EVERY)
-            states = [status.state for status in manager.report()]
+            await asyncio.sleep(max(due - time.monotonic(), REPORT_EVERY / 2))
+            due = time.monotonic() + REPORT_EVERY
+            states = [status.state for status in await manager.report()]
             summary = f"{states.count('streaming')} of {len(states)} cameras streaming"
             self._find_problems(pipeline, manager)
             systemd.notify(status=". ".join([summary, *self._problems]))

@@ -6,8 +6,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import msgspec
-
 from analyticsd.analytics.results import Results
 from analyticsd.config.schema import Camera
 from analyticsd.decode import decoders_for, libav
@@ -20,6 +18,8 @@ from analyticsd.messages import Status
 from analyticsd.pipeline import Pipeline
 from analyticsd.service.load import Load, Pressure, describe_overload, name_cameras
 from analyticsd.sinks.preview import Preview
+
+_AT_ONCE, _BETWEEN_REPORTS = 16, 0.008  # cameras' statuses; seconds
 
 
 @dataclass
@@ -67,13 +67,18 @@ class CameraManager:
                 if id_ in stale:
                     member.task = self._launch(member.supervisor)
 
-    def report(self) -> list[Status]:
-        now = time.monotonic()
-        for member in self._members.values():
-            state = member.supervisor.camera
-            member.load.sample(now, self._scene.counts(state.settings).analyzed, state.dropped)
-        self._pressure.sample(now, [member.load for member in self._members.values()])
-        return self._announce(list(self._members))
+    async def report(self) -> list[Status]:
+        """A few cameras at a time, since the batch loop stands still meanwhile."""
+        ids, statuses = list(self._members), []
+        for start in range(0, len(ids), _AT_ONCE):
+            await asyncio.sleep(_BETWEEN_REPORTS if start else 0)
+            some, now = ids[start : start + _AT_ONCE], time.monotonic()
+            for member in filter(None, map(self._members.get, some)):
+                state = member.supervisor.camera
+                member.load.sample(now, self._scene.analyzed(state.settings.id), state.dropped)
+            statuses += self._announce(some)
+        self._pressure.sample(time.monotonic(), [member.load for member in self._members.values()])
+        return statuses
 
     def problems(self) -> list[str]:
         loads = {
@@ -89,14 +94,13 @@ class CameraManager:
         decoder = gstreamer.problem if (gstreamer := self._pipeline.device.gstreamer) else None
         return [*filter(None, [slow_path, decoder, describe_overload(loads)]), *slow]
 
-    def status(self, id_: str) -> Status:
-        """As it is now, with no `seq`."""
+    def status(self, id_: str, seq: int = 0) -> Status:
         member = self._members[id_]
         supervisor, state = member.supervisor, member.supervisor.camera
         streaming = supervisor.state == "streaming"
         counts = self._scene.counts(state.settings)
         return Status(
-            **self._stamp.header(0),
+            **self._stamp.header(seq),
             time=round(time.time(), 3),
             camera=id_,
             state=supervisor.state,
@@ -128,9 +132,9 @@ class CameraManager:
         return wanted and not self._preview.is_watched(camera.id)
 
     def _announce(self, ids: Sequence[str]) -> list[Status]:
-        statuses = [self.status(id_) for id_ in ids if id_ in self._members]
-        stamped = [msgspec.structs.replace(s, **self._stamp(s.topic)) for s in statuses]
-        self._pipeline.publish(Results([*stamped]))
+        present = filter(self._members.__contains__, ids)
+        statuses = [self.status(id_, self._stamp.seq(f"status/{id_}/")) for id_ in present]
+        self._pipeline.publish(Results([*statuses]))
         return statuses
 
     def _launch(self, supervisor: Supervisor) -> "asyncio.Task[None]":

@@ -76,7 +76,7 @@ class Reloader:
             systemd.notify(reloading=1, monotonic_usec=time.monotonic_ns() // 1000)
             async with self.turn:
                 await self._reload(pipeline, manager)
-            gc.collect()  # reading the file leaves cycles, and the next collection is far off
+            gc.collect(0)  # reading the file leaves cycles, and the next collection is far off
             # Before the answer, or systemd would take the daemon to be reloading still.
             systemd.notify(ready=1, status=self._outcome.problem or "Reloaded")
             for client in clients:

@@ -16,6 +16,7 @@ from analyticsd.ingest.batcher import Batcher, FrameQueue
 from analyticsd.ingest.connection import Connection, Sleep
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.sleep import backlog, catch_up
+from analyticsd.ingest.sleep.keeping import Gathered, Packet
 from analyticsd.ingest.sleep.sleeper import Sleeper, is_drowsy
 from bench.rig import wait_for
 from tests.mock_cameras.footage import Encoding, footage
@@ -72,9 +73,18 @@ class Camera:
         for unit in self.next_units(count):
             self.sleeper.backlog.add(unit)
 
+    def gather(self, count):
+        """As our own client does between two keyframes."""
+        units, packets, end = list(self.next_units(count)), Packet.table(count), 0
+        for index, unit in enumerate(units):
+            pts = step.time_unit(self.state, len(unit.data), unit.stamp, False, False, 0.0)
+            packets[index] = end, (end := end + len(unit.data)), unit.stamp, False, 0, pts
+        data = np.concatenate([unit.data for unit in units])
+        self.sleeper.backlog._put(Gathered(packets, data), count, end, pts)
+
     def take(self):
         """The next frame, whose pixels must be those of its pts."""
-        wait_for(lambda: self.queue.frames)
+        wait_for(lambda: self.batcher._collect(0) or self.queue.frames)
         [frame] = self.batcher.take(1).frames
         assert frame.picture.y.tobytes() == self.pixels[round(frame.pts * 10)]
         return frame
@@ -115,6 +125,26 @@ def test_two_cameras_share_a_decoder_and_catch_up_from_their_last_empty_keyframe
             assert finished.result(30).decoder.reorders == bool(options)
         assert (camera.state.asleep, camera.state.slept, camera.camera.dropped) == (False, 9, 0)
     assert len(opened) == 2
+
+
+@pytest.mark.parametrize(("codec", "options"), [("h264", ""), ("hevc", "bframes=2:rc-lookahead=3")])
+def test_what_our_client_kept_is_decoded_without_python_and_waits_for_room(
+    codec, options, monkeypatch
+):
+    camera = Camera(Encoding(codec, 10, 60, options), max_fps=10)
+    camera.check(1)
+    by_python, decode = [], SoftwareDecoder.decode
+    monkeypatch.setattr(
+        SoftwareDecoder, "decode", lambda *given: by_python.append(1) or decode(*given)
+    )
+    camera.gather(9)
+    camera.check(1, someone=True)
+    del by_python[:]
+    camera.gather(9)
+    for number in range(11, 28):
+        assert camera.numbers(1) == [number] and len(camera.queue.frames) <= batcher.DEPTH
+    assert len(by_python) <= (8 if options else 3) and not camera.camera.dropped
+    camera.cancelled.set()
 
 
 def test_a_first_keyframe_that_shows_someone_is_published_once():
@@ -177,7 +207,7 @@ def test_when_the_batches_have_no_room_it_drops_frames_says_so_and_is_live_again
     camera.check(1)
     camera.check(10, someone=True)
     wait_for(camera.sleeper.has_caught_up)
-    assert camera.numbers(4) == [11, 12, 13, 14] and camera.camera.dropped == 6
+    assert camera.numbers(6) == list(range(15, 21)) and camera.camera.dropped == 4
 
 
 def test_keyframes_that_wait_too_long_are_dropped_and_not_vouched_for():
@@ -211,4 +241,4 @@ def test_long_keyframe_intervals_need_sizes_that_would_show_motion(
 ):
     camera = state_of("a")
     camera.stream.keyframe_interval, camera.stream.motion.is_telling = interval, telling
-    assert is_drowsy(camera, Sleep(None, lambda _: True, lambda _: -99), awake) == drowsy
+    assert is_drowsy(camera, Sleep(None, lambda _: True, lambda _: -99), 0, awake) == drowsy

@@ -13,7 +13,7 @@ from analyticsd.inference.cuda.runner import Runner
 from analyticsd.inference.cuda.trt import IS_RTX
 from analyticsd.models.specs import Classifier
 
-SIZES = (16, 96) if IS_RTX else (16, 64, 128)  # as for the detector
+SIZES = (16, 96, 192) if IS_RTX else (16, 64, 128)  # as for the detector
 
 
 class Classification:

@@ -43,13 +43,13 @@ class CudaDevice:
         runner = _prepared(gpu, models.detector, runtime)
         self._detection = detection.Detection(gpu, models.detector, runner)
         self._classifications = [_classification(gpu, it, runtime) for it in models.on_crops]
-        self._rendering = _Rendering(gpu)
-        self.max_batch = min(self._detection.runner.max_batch, runtime.max_batch)
+        self._rendering, self._uploader = _Rendering(gpu), Uploader(gpu)
+        self.max_batch = min(self._detection.runner.max_batch, runtime.batch)
         self.plugin = self._detection.runner.recipe.plugin
         self.graphs = self._detection.runner.graphs
 
     def uploader(self) -> Uploader:
-        return Uploader(self.gpu)
+        return self._uploader
 
     def submit(self, frames: list[Frame]) -> Detecting:
         self.gpu.enter()
@@ -91,7 +91,7 @@ def _classification(
         runtime = replace(runtime, precision="fp32", dla_core=None)
     try:
         runner = _prepared(gpu, model, runtime)
-        return classification.Classification(gpu, model, runner, runtime.max_batch)
+        return classification.Classification(gpu, model, runner, runtime.batch)
     except AnalyticsError as error:
         if not is_histogram:
             raise

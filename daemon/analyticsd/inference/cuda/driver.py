@@ -78,8 +78,9 @@ class Gpu:
         self.address = ":".join(str(self._attribute(f"PCI_{n}_ID")) for n in _PCI)
         self._threads = threading.local()
         self.enter()
-        self.pictures = Stream(urgent=True)  # frames are copied on it, from NVDEC or the host
-        self._sources = self.pictures, Stream(0)  # FFmpeg keeps to the second for some codecs
+        self.pictures = Stream(urgent=True)  # NVDEC's frames are copied on it,
+        self.uploads = Stream(urgent=True)  # and the host's on this
+        self._others = self.uploads, Stream(0)  # FFmpeg keeps to the second for some codecs
 
     def enter(self) -> None:
         """Each thread must do this before its first CUDA call."""
@@ -89,7 +90,8 @@ class Gpu:
 
     def await_pictures(self, stream: "Stream") -> None:
         """Frames are handed on while their pixels are still being copied."""
-        for source in self._sources:
+        stream.follow(self.pictures, contended=True)
+        for source in self._others:
             stream.follow(source)
 
     def memory_used(self) -> int:
@@ -128,10 +130,14 @@ class Stream:
         self.handle = cu.CUstream(int(handle))
         self._event: Event | None = None
 
-    def follow(self, other: "Stream") -> None:
-        """What comes next here waits for all that `other` has been given so far."""
+    def follow(self, other: "Stream", contended: bool = False) -> None:
+        """What comes next here waits for all that `other` has been given so far. If many threads
+        use it, its lock can take 30 ms to get, which is no time to keep the GIL."""
         self._event = self._event or Event()
-        self._event.record(other)
+        if contended:
+            call(cu.cuEventRecord, self._event.handle, other.handle)
+        else:
+            self._event.record(other)
         _submit("cuStreamWaitEvent", self.handle, self._event.handle, 0)
 
     def copy(self, destination: int, source: int, size: int) -> None:

@@ -19,12 +19,13 @@ from analyticsd.models.precision import is_quantized, to_fp16
 from analyticsd.models.specs import Classifier, Detector, Recipe
 
 _CROPS_FOR_EACH_FRAME = 8  # sizes a classifier's largest batch; more go in a further batch
+_FIXED_CROPS = 96  # for 32 frames, where each size costs memory and time at each start
 
 
 def largest_batch(model: Detector | Classifier, runtime: Runtime) -> int:
     if not model.network.batched:
         return 1
-    return runtime.max_batch * (1 if isinstance(model, Detector) else _CROPS_FOR_EACH_FRAME)
+    return runtime.batch * (1 if isinstance(model, Detector) else _CROPS_FOR_EACH_FRAME)
 
 
 def up_to(sizes: tuple[int, ...], largest: int) -> tuple[int, ...]:
@@ -44,7 +45,7 @@ def recipe_for(
     # For a range of shapes, TensorRT-RTX compiles again at each start, whatever its cache holds.
     fixed = IS_RTX and sizes and model.network.batched
     if fixed and isinstance(model, Classifier):
-        largest = min(largest, sizes[-1])
+        largest = min(largest, max(_FIXED_CROPS, _FIXED_CROPS * runtime.batch // 32), sizes[-1])
     return Recipe(
         max_batch=largest,
         precision=runtime.precision,

@@ -1,6 +1,11 @@
 """Gets decoded frames within reach of the kernels."""
 
+import math
 import struct
+import time
+from collections import defaultdict, deque
+from collections.abc import Hashable
+from typing import cast
 
 import msgspec
 import numpy as np
@@ -13,6 +18,7 @@ from analyticsd.inference.cuda.memory import DeviceBuffer, PinnedBuffer
 # `Picture` in kernels/resample.cu, in its two parts.
 _ADDRESSES, _LAYOUT = struct.Struct("3Q"), struct.Struct("6i6f")
 PICTURE_BYTES = _ADDRESSES.size + _LAYOUT.size
+_IDLE_FOR, _BETWEEN_FREEINGS = 300.0, 1.0  # seconds, for pinned buffers
 
 
 class Picture(msgspec.Struct, gc=False):
@@ -21,32 +27,65 @@ class Picture(msgspec.Struct, gc=False):
 
 
 class Uploader:
-    """Uses NVDEC's frames in place, and sends the others up through pinned memory."""
+    """Uses NVDEC's frames in place, and sends the others up through pinned memory.
+
+    All cameras share it. Freeing a frame or a buffer is slow, and the batch loop drops most of
+    them, so they are only put aside there, and dealt with when a camera next calls.
+    """
 
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
-        self._free: list[_Pinned] = []
-        self._spent: list[object] = []
+        self._spent: deque[object] = deque()
+        self._idle: defaultdict[Hashable, deque[_Pinned]] = defaultdict(deque)  # oldest first
+        self._next_freeing = 0.0
 
     def upload(self, pixels: Yuv | GpuYuv) -> Picture:
+        self._spent.clear()
+        if (now := time.monotonic()) > self._next_freeing:
+            self._next_freeing = now + _BETWEEN_FREEINGS
+            self._free_one(idle_since=now - _IDLE_FOR)
         if isinstance(pixels, GpuYuv):
-            # Freeing a frame gives up the GIL, which the batch loop cannot afford.
-            while self._spent:
-                self._spent.pop()
             addresses = [plane.address for plane in pixels.planes]
             return _InPlace(pixels).picture(addresses, Lease(pixels.owner, self._spent.append))
-        buffer = self._free.pop() if self._free else None
-        if buffer is None or (buffer.yuv.shapes, buffer.yuv.colors) != (
-            pixels.shapes,
-            pixels.colors,
-        ):
-            buffer = _Pinned(self._gpu, pixels)
-        for ours, theirs in zip(buffer.yuv[:3], pixels[:3], strict=True):
+        buffer = self._borrow(pixels)
+        for ours, theirs in zip(buffer.what.yuv[:3], pixels[:3], strict=True):
             ours[:] = theirs
-        return buffer.picture([], Lease(buffer, self._free.append))
+        return buffer.picture([], buffer)
 
     def buffer(self, like: Yuv | GpuYuv) -> PictureBuffer:
-        return _InPlace(like) if isinstance(like, GpuYuv) else _Pinned(self._gpu, like)
+        return _InPlace(like) if isinstance(like, GpuYuv) else self._borrow(like)
+
+    def _borrow(self, like: Yuv) -> "_Borrowed":
+        try:
+            pinned = self._idle[_kind_of(like)].pop()
+        except IndexError:
+            self._free_one()  # of another kind, so that changing sizes cannot pile buffers up
+            pinned = _Pinned(self._gpu, like)
+        return _Borrowed(pinned, self._give_back, pinned.address)
+
+    def _give_back(self, pinned: "_Pinned") -> None:
+        pinned.idle_since = time.monotonic()
+        self._idle[_kind_of(pinned.yuv)].append(pinned)
+
+    def _free_one(self, idle_since: float = math.inf) -> None:
+        for kind, idle in self._idle.copy().items():
+            try:
+                if idle[0].idle_since <= idle_since:
+                    idle.popleft()
+                    return
+            except IndexError:
+                self._idle.pop(kind, None)
+
+
+class _Borrowed(Lease):
+    address: int
+
+    def picture(self, planes: list[int], owner: object) -> Picture:
+        return cast(_Pinned, self.what).picture(owner)
+
+
+def _kind_of(pixels: Yuv) -> Hashable:
+    return *pixels.shapes, pixels.colors
 
 
 class _InPlace:
@@ -81,9 +120,10 @@ class _Pinned:
         y, widths = (self._copy or self._host).address, (like.y.shape[1], like.u.shape[1])
         addresses = _ADDRESSES.pack(y, y + like.y.size, y + like.y.size + like.u.size)
         self._row = addresses + _LAYOUT.pack(*widths, 1, 1, *like.shifts, *like.colors)
+        self.idle_since = 0.0
 
-    def picture(self, planes: list[int], owner: object) -> Picture:
+    def picture(self, owner: object) -> Picture:
         if self._copy:
             self._gpu.enter()
-            self._gpu.pictures.copy(self._copy.address, self._host.address, self._host.size)
+            self._gpu.uploads.copy(self._copy.address, self._host.address, self._host.size)
         return Picture(self._row, owner)

@@ -1,24 +1,24 @@
 """The access units that a camera's thread has received, and its sleeper has not yet done with."""
 
 import time
-from collections.abc import Iterable, Iterator
 from queue import SimpleQueue
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from analyticsd.decode.base import AccessUnit
-from analyticsd.frames import Pixels as Bytes
 from analyticsd.ingest import step
 from analyticsd.ingest.camera import CameraState
 from analyticsd.ingest.motion import is_moving
 from analyticsd.ingest.rtsp.source import RtspSource
-from analyticsd.ingest.sleep.keeping import Keeping, Packet, keep
+from analyticsd.ingest.semaphore import BACK_TO_PYTHON, release_from_python
+from analyticsd.ingest.sleep.keeping import Gathered, Keeping, Packet, keep
 
 MAX_BYTES = 32 << 20  # past this, units are dropped until there is room for a keyframe
 _OVERHEAD = 512  # bytes that a unit takes besides its data
 _RUN_BYTES, _RUN_UNITS = 1 << 20, 128
 _LONGEST_RUN = 1.5  # seconds; between runs come keep-alives and reloads
+_SHARE_OF_LAG = 0.25  # a run's length while catching up, so that the last ones are short
 
 
 class Kept(NamedTuple):
@@ -30,7 +30,7 @@ class Kept(NamedTuple):
 class Run(NamedTuple):
     """Units in a row. A keyframe is a run of its own."""
 
-    units: Iterable[Kept]  # to go through once
+    units: Kept | Gathered
     length: int
     size: int
     pts: float  # of the last
@@ -45,7 +45,7 @@ class Backlog:
         self.runs: SimpleQueue[Run | None] = SimpleQueue()  # None: the stream has ended
         self._camera, self._state = camera, camera.stream
         self._added = self._released = 0  # bytes
-        self._overflowed = self._hurried = False
+        self._overflowed = False
         self._keeping, self._packets = Keeping.new(), Packet.table(_RUN_UNITS)
         self._data = np.empty(_RUN_BYTES, np.uint8)
 
@@ -60,28 +60,32 @@ class Backlog:
         size, now = len(unit.data), time.monotonic()
         pts = step.time_unit(self._state, size, unit.stamp, unit.keyframe, unit.caught_up, now)
         kept = Kept(unit, time.time(), pts)
-        self._put([kept], 1, size, pts, kept if unit.idr else None, unit.keyframe)
+        self._put(kept, 1, size, pts, kept if unit.idr else None, unit.keyframe)
 
     def gather(self, source: RtspSource) -> None:
         """Takes what comes up to the next keyframe, unless something moves."""
-        self._keeping.until = time.monotonic() + min(_LONGEST_RUN, source.tick_every)
-        if self._hurried:
-            return
-        if count := keep(self._keeping, self._state, source.receiver, self._packets, self._data):
-            packets, last = self._packets[:count].tolist(), self._packets[count - 1]
-            units = _unpacked(packets, self._data[: last.end].copy())
-            self._put(units, count, int(last.end), float(last.pts))
+        keeping, longest = self._keeping, min(_LONGEST_RUN, source.tick_every)
+        keeping.until = (now := time.monotonic()) + longest
+        if keeping.awake:
+            keeping.until = now + min(_SHARE_OF_LAG * self._state.lag.seconds, longest)
+        room = self._packets, self._data
+        count = keep(keeping, self._state, source.receiver, *room, BACK_TO_PYTHON)
+        release_from_python(BACK_TO_PYTHON)
+        if count:
+            packets = self._packets[:count].copy()
+            _, size, *_, pts = packets[-1].item()
+            self._put(Gathered(packets, self._data[:size].copy()), count, size, pts)
 
     def hurry(self) -> None:
-        """From now on each unit is passed on as it comes."""
-        self._hurried, self._keeping.until = True, 0
+        """The run under way ends at its next unit, and later ones are short."""
+        self._keeping.awake, self._keeping.until = True, 0
 
     def release(self, run: Run) -> None:
         self._released += run.size
 
     def _put(
         self,
-        units: Iterable[Kept],
+        units: Kept | Gathered,
         length: int,
         size: int,
         pts: float,
@@ -95,9 +99,3 @@ class Backlog:
         else:
             self._added += size
             self.runs.put(Run(units, length, size, pts, is_moving(self._state.motion), idr))
-
-
-def _unpacked(packets: list[Any], data: Bytes) -> Iterator[Kept]:
-    """Lazily, since most are never needed."""
-    for start, end, stamp, corrupt, arrival, pts in packets:
-        yield Kept(AccessUnit(data[start:end], stamp, False, corrupt=corrupt), arrival, pts)

@@ -16,6 +16,7 @@ from analyticsd.ingest.camera import CameraState
 from analyticsd.ingest.connection import Connection, Sleep
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.motion import is_moving
+from analyticsd.ingest.semaphore import FifoSemaphore, Waiter, turn
 from analyticsd.ingest.sleep.backlog import MAX_BYTES, Backlog, Kept, Run
 from analyticsd.ingest.sleep.catch_up import CatchUp, decode_patiently
 from analyticsd.ingest.step import StreamState
@@ -27,15 +28,16 @@ _SPACING = 0.9  # between checks, at least
 _LONGEST_GOP, _LONGEST_BLIND_GOP = 10.5, 2.2  # the latter where sizes would not show motion
 _STALE = 3.0  # for which a keyframe may wait for its turn
 _MOST_DELAYED = 16  # pictures, by a decoder
+_CHECKERS = FifoSemaphore.new(value=16)  # decoders that work on keyframes at once
 
 
-def is_drowsy(camera: CameraState, sleep: Sleep, awake_for: float) -> bool:
-    """Whether to fall asleep at the next IDR."""
+def is_drowsy(camera: CameraState, sleep: Sleep, awake_since: float, at: float) -> bool:
+    """Whether to fall asleep at an IDR that comes at this time, if nobody has come by then."""
     if not sleep.is_allowed(camera.settings):
         return False
-    state, quiet_for = camera.stream, time.monotonic() - sleep.last_seen(camera.settings.id)
+    state, quiet_for = camera.stream, at - max(awake_since, sleep.last_seen(camera.settings.id))
     return (
-        min(awake_for, quiet_for) > QUIET + max(state.keyframe_interval, state.period)
+        quiet_for > QUIET + max(state.keyframe_interval, state.period)
         and state.keyframe_interval <= _longest_gop(state)
         and not is_moving(state.motion)
     )
@@ -58,7 +60,7 @@ class Sleeper:
         self._maker, self._connection, self._sleep = maker, connection, connection.sleep
         self._camera, self._state, self._cancelled = maker.camera, maker.camera.stream, cancelled
         self._wanted = kind_of(chain), chain.stream, chain.on_fallback
-        self.backlog = Backlog(maker.camera)
+        self.backlog, self._waiter = Backlog(maker.camera), Waiter.new()
         self._runs: deque[Run] = deque()  # from an IDR on
         self._published: Kept | None = None  # that IDR, if it has been
         chain.numbered = int(self._state.units)
@@ -87,8 +89,9 @@ class Sleeper:
         if self._cancelled.is_set():
             return None
         chain = self._sleep.pool.take(*self._wanted)
-        catch_up = CatchUp(self._state, self._maker, self._connection, chain, self._published)
+        catch_up = CatchUp(self._maker, self._connection, chain, self._published, self._cancelled)
         self._decode_backlog(catch_up)
+        self.backlog.hurry()
         return catch_up
 
     def _next_run(self) -> Run | None:
@@ -140,7 +143,7 @@ class Sleeper:
         """A stream with B-frames gives a picture up only as more units follow. So the IDR follows
         itself: to flush instead would open NVDEC anew."""
         pool = self._sleep.pool
-        with pool.checkers, suppress(Damaged):
+        with turn(_CHECKERS, self._waiter), suppress(Damaged):
             chain = pool.take(*self._wanted)
             idr.unit.number = chain.numbered = chain.numbered + 1
             for _ in range(_MOST_DELAYED + 1):
@@ -170,12 +173,9 @@ class Sleeper:
         return frames
 
     def _decode_backlog(self, catch_up: CatchUp) -> None:
-        while self._runs or not self.backlog.runs.empty():
+        while (self._runs or not self.backlog.runs.empty()) and not self._cancelled.is_set():
             if run := self._runs.popleft() if self._runs else self.backlog.runs.get():
-                for kept in run.units:
-                    if self._cancelled.is_set():
-                        return
-                    catch_up.decode(kept)
+                catch_up.decode(run.units)
                 self.backlog.release(run)
             if not self._runs and self.backlog.runs.empty():
-                catch_up.await_room(1)
+                catch_up.await_room()

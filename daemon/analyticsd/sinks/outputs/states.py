@@ -25,6 +25,7 @@ class States:
         """`alerts` are open already."""
         self._topics, self._lock = topics, threading.Lock()
         self._values: dict[str, bytes] = {}
+        self._configured: Collection[str] = ()  # topics; the values of others are not sent
         self._pictures: dict[str, str] = {}
         self._changes: deque[Update] = deque()
         self._open: dict[str, set[str]] = {}  # alerts' ids, by their rule's topic
@@ -47,13 +48,15 @@ class States:
     def configure(self, initial: Mapping[str, bytes | None], edited: Collection[str]) -> None:
         """Keeps only these topics, and no picture of the `edited` cameras."""
         with self._lock:
+            sent = {topic: self._values.get(topic) for topic in self._configured}
             defaults = {topic: value for topic, value in initial.items() if value}
             self._values = defaults | {t: v for t, v in self._values.items() if t in initial}
             self._values |= dict.fromkeys(self._open, ON)
             self._statuses.clear()
             for camera in edited:
                 self._pictures.pop(self._topics.state(camera, "snapshot"), None)
-            self._changes += self._values.items()
+            self._changes += [item for item in self._values.items() if sent.get(item[0]) != item[1]]
+            self._configured = initial.keys()
 
     def repeat(self) -> None:
         with self._lock:
