@@ -1,4 +1,4 @@
-"""`bench.cameras` with all that a site turns on: rules, snapshots and MQTT, and then the page.
+"""Busy cameras with all that a site turns on: rules, snapshots and MQTT, and then the page.
 
 python -m bench.busy_site CLIP 160 [--seconds 30] [--set KEY=VALUE]...
 """
@@ -11,10 +11,10 @@ from pathlib import Path
 
 from bench import stages
 from bench.cameras import duration, existing, positive
-from bench.measurement import HEADING, Measurement
+from bench.looping_cameras import Clip, LoopingCameras
+from bench.measurement import HEADING, Measurement, batched_for
 from bench.page_requests import page_open
 from bench.receivers import Broker
-from bench.simulated_cameras import SimulatedCameras
 
 SNAPSHOTS_A_SECOND = 10
 
@@ -59,7 +59,7 @@ def main() -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
         Broker(scratch) as broker,
-        SimulatedCameras(options.clip, 1) as simulator,
+        LoopingCameras(Clip(options.clip), 1) as simulator,
     ):
         Path(scratch, "token").write_text(token)
         document = {
@@ -67,6 +67,7 @@ def main() -> None:
             "mqtt": {"url": broker.url},
             "rule": rules(options.cameras),
         }
+        document = batched_for(options.cameras, document)
         with Measurement(simulator, document, flags, shards=1, cores=None) as measurement:
             print("Rules, snapshots and MQTT\n")
             measure(measurement, simulator.folder, options)

@@ -14,7 +14,7 @@ from analyticsd.config.load import read_toml
 from analyticsd.errors import ConfigError
 from analyticsd.inference import has_nvidia_gpu
 from bench import stages
-from bench.measurement import HEADING, Measurement, Result
+from bench.measurement import HEADING, Measurement, Result, batched_for
 from bench.simulated_cameras import SimulatedCameras
 
 
@@ -127,7 +127,7 @@ def main() -> None:
     with SimulatedCameras(options.clip, 1, options.transport) as simulator:
         if most_fps:
             print(f"NVDEC alone: {most_fps:.0f} fps, or {most_fps / simulator.rate:.0f} cameras")
-        models = models_of(options.config)
+        models = batched_for(max(options.counts)[0], models_of(options.config))
         with Measurement(simulator, models, flags, options.shards, options.cores) as measurement:
             print(f"First result after {measurement.first_result:.1f} s\n\n{HEADING}", flush=True)
             for count, seconds in sorted(options.counts):

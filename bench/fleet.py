@@ -23,7 +23,7 @@ import psutil
 from bench.cameras import duration, existing, figure_from, models_of, positive
 from bench.looping_cameras import Clip, LoopingCameras
 from bench.measurement import REGIONS, sized_for_many
-from bench.process import COMMAND, RunningDaemon, write_config
+from bench.process import COMMAND, RunningDaemon, waiting, write_config
 from bench.simulated_cameras import with_state_in
 
 # For `bench.footage`, in which people enter the zone at once, and cross each line once.
@@ -208,15 +208,14 @@ class Row:
                 if self._daemon.process.poll() is not None:
                     raise SystemExit(f"the daemon has stopped:\n{self._daemon.log}")
                 continue
-            payload = socket.recv_multipart()[1]
-            now, message = time.time(), self._decode(payload)
-            if message.type == "frame":
-                self._frames[message.camera] += now, message.time, message.pts
-            elif message.type == "event":
-                self._events[message.camera].append((now, message))
-            elif message.type == "status":
-                self._statuses[message.camera] = message
-                self._asleep.append(message.asleep)
+            for now, payload in waiting(socket):
+                if (message := self._decode(payload)).type == "frame":
+                    self._frames[message.camera] += now, message.time, message.pts
+                elif message.type == "event":
+                    self._events[message.camera].append((now, message))
+                elif message.type == "status":
+                    self._statuses[message.camera] = message
+                    self._asleep.append(message.asleep)
 
 
 def _percentile(values: np.ndarray, rank: float) -> float:

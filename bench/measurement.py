@@ -15,10 +15,13 @@ import numpy as np
 import psutil
 import zmq
 
+from analyticsd.config.schema import Camera, Config
+from analyticsd.config.secret import Secret
 from analyticsd.inference import has_nvidia_gpu
+from analyticsd.inference.sizes import runtime_for_cameras
 from bench import stages
 from bench.looping_cameras import LoopingCameras
-from bench.process import RunningDaemon
+from bench.process import RunningDaemon, waiting
 from bench.rig import HOST, free_port
 from bench.simulated_cameras import SimulatedCameras, with_state_in
 
@@ -121,7 +124,7 @@ class Measurement:
             self._listen(0.1)
         self._wait_for_stable_decoders(settle)
         before = self.totals()
-        self._listen(0.5)  # the scrape itself is not measured
+        self._listen(1)  # the scrape itself is not measured
         processes = [psutil.Process(daemon.process.pid) for daemon in self.daemons]
         begin, cpu = time.time(), -sum(sum(p.cpu_times()[:2]) for p in processes)
         self._listen(seconds)
@@ -184,12 +187,11 @@ class Measurement:
                 if daemon.process.poll() is not None:
                     raise SystemExit(f"the daemon has stopped:\n{daemon.log}")
             for socket, _ in ready:
-                payload = socket.recv_multipart()[1]
-                now, message = time.time(), self._decode(payload)
-                if message.type == "frame":
-                    self._frames[message.camera] += now, message.time, message.pts
-                elif message.type == "status":
-                    self._statuses[message.camera] = message
+                for now, payload in waiting(socket):
+                    if (message := self._decode(payload)).type == "frame":
+                        self._frames[message.camera] += now, message.time, message.pts
+                    elif message.type == "status":
+                        self._statuses[message.camera] = message
 
 
 def sized_for_many(document: dict, flags: list[str]) -> dict:
@@ -197,6 +199,13 @@ def sized_for_many(document: dict, flags: list[str]) -> dict:
     if "detector" in document or any("detector.model" in flag for flag in flags):
         return document
     return document | {"detector": {"size": [640, 384]}}
+
+
+def batched_for(cameras: int, document: dict) -> dict:
+    """With the default `max_batch` for so many. The daemon starts with one, and gets more later."""
+    many = Config(cameras=(Camera(id="any", url=Secret("unused")),) * cameras)
+    batch = {"max_batch": runtime_for_cameras(many).batch}
+    return document | {"runtime": batch | document.get("runtime", {})}
 
 
 def gpu_mib() -> float:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import zmq
@@ -35,6 +36,20 @@ def write_config(folder, document):
 def analyticsd(*arguments, **options):
     command = [*COMMAND, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+
+
+def waiting(socket):
+    """When each message that is there was taken, and its payload, with no frame's objects.
+
+    `recv_multipart` and whole frames would make the subscriber the limit at 7,000 a second.
+    """
+    messages, receive, no_wait = [], socket.recv, int(zmq.NOBLOCK)
+    with suppress(zmq.Again):
+        while len(messages) < 256:
+            is_frame, payload = receive(no_wait).startswith(b"frame/"), receive()
+            short = payload[: payload.find(b',"width"')] + b"}" if is_frame else payload
+            messages.append((time.time(), short))
+    return messages
 
 
 class RunningDaemon:

@@ -20,7 +20,7 @@ from analyticsd.inference import has_nvidia_gpu
 from bench import stages
 from bench.cameras import duration, existing, figure_from, models_of, positive
 from bench.looping_cameras import Clip, LoopingCameras
-from bench.measurement import HEADING, Measurement
+from bench.measurement import HEADING, Measurement, batched_for
 
 
 class Scenario(NamedTuple):
@@ -70,9 +70,7 @@ def can_share_gpu(clip: Path) -> bool:
 def run(clip: Path, scenario: Scenario, options: argparse.Namespace) -> bool:
     most_fps, flags = figure_from("bench.ceiling", clip), [f"--set={o}" for o in options.set]
     counts = {math.ceil(load * (options.cameras or scenario.cameras)) for load in scenario.loads}
-    results, shared, models = [], True, models_of(options.config)
-    if min(counts) > 160:  # the default for so many; the daemon starts with one
-        models["runtime"] = {"max_batch": 64} | models.get("runtime", {})
+    results, shared, models = [], True, batched_for(min(counts), models_of(options.config))
     with (
         LoopingCameras(Clip(clip), 1) as cameras,
         Measurement(cameras, models, flags, 1, None) as measurement,

@@ -6,8 +6,8 @@ camera threads    receive and decode, one for each camera (ingest/). While one s
 detect thread     takes a batch, and submits it to the detector
   -> `_submitted` at most `device.in_flight` batches
 analysis thread   waits for the boxes, runs the scene and the stages, and calls each sink
-  -> a queue in each sink; alerts first wait for their picture (sinks/snapshots/)
-sinks' threads    publish, events, journal and replay (sinks/bus.py); MQTT and webhooks
+  -> ZeroMQ's queues, and one in each sink; alerts first wait for their picture (sinks/snapshots/)
+sinks' threads    events, journal and replay (sinks/bus.py); MQTT and webhooks
                   (sinks/outputs/); the page's pictures (sinks/preview.py)
 
 The event loop supervises the cameras, and serves status, reloads and HTTP.

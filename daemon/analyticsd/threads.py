@@ -46,7 +46,7 @@ def poll_until(condition: Callable[[], bool]) -> None:
 
 def yielding(work: Callable[[], T]) -> T:
     """For long work in pure Python, one piece at a time. A batch takes the GIL many times, and
-    would wait the usual 5 ms for each."""
+    would wait the whole switch interval for each."""
     usual = sys.getswitchinterval()
     sys.setswitchinterval(0.0002)
     try:

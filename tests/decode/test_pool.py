@@ -111,6 +111,19 @@ def test_a_decoder_that_stays_idle_is_closed(monkeypatch):
     assert decoders.take(kind_of(old), Stream("h264"), print) is not old
 
 
+def test_a_camera_that_queues_to_open_a_decoder_takes_an_idle_one_for_its_sps():
+    def with_sps(sps):
+        chain = camera(decoders)
+        chain.sps = sps
+        return chain
+
+    decoders = DecoderPool([Hardware, Software])
+    decoders.give_back(idle := with_sps(b"a"))
+    assert decoders.take_instead_of(with_sps(b"b")) is None
+    assert decoders.take_instead_of(with_sps(b"a")) is idle
+    assert decoders.take_instead_of(with_sps(b"a")) is None
+
+
 def test_a_camera_whose_decoder_never_gets_to_start_goes_to_the_cpu(monkeypatch):
     class Crowded(Hardware):
         def decode(self, unit):

@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import signal
+import sys
 from pathlib import Path
 
 import click
@@ -51,7 +52,8 @@ def analyticsd(
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     heap.share_arenas()
     # A collection stops every thread, and finds little: imports stay, and messages hold no cycles.
-    gc.set_threshold(100_000)
+    gc.set_threshold(20_000, 2, 1000)
+    sys.setswitchinterval(0.001)  # a batch waits so long for a busy thread, several times over
     config = configure(path, overrides)
     from analyticsd.service.daemon import Daemon
 

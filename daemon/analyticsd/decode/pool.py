@@ -4,6 +4,7 @@ import time
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -49,6 +50,14 @@ class DecoderPool:
         chain.on_fallback = on_fallback
         return chain
 
+    def take_instead_of(self, waiting: DecoderChain) -> DecoderChain | None:
+        """An idle one for the same SPS, in place of one that is still queueing to be opened."""
+        for kind, idle in self._idle.copy().items():
+            with suppress(IndexError):
+                if waiting.sps and _for_stream(idle[-1].chain) == _for_stream(waiting):
+                    return self.take(kind, waiting.stream, waiting.on_fallback)
+        return None
+
     def give_back(self, chain: DecoderChain) -> None:
         """One that stood in for hardware is closed, since there may be room by now."""
         now = time.monotonic()
@@ -93,7 +102,11 @@ def kind_of(chain: DecoderChain) -> Hashable:
     NVDEC is opened for one SPS, which also says how many reference frames it must hold. Streams
     from FFmpeg's client bring a context of their own, and GStreamer follows one stream's clock.
     """
-    stream, decoder = chain.stream, chain.decoder
-    if stream.demuxed or decoder.name == "gstreamer":
+    return _for_stream(chain), chain.decoder.reorders, chain.look
+
+
+def _for_stream(chain: DecoderChain) -> Hashable:
+    """The part of its kind that is known before its first picture."""
+    if (stream := chain.stream).demuxed or chain.decoder.name == "gstreamer":
         return id(stream)
-    return stream.codec, stream.strict, decoder.reorders, chain.look, chain.sps
+    return stream.codec, stream.strict, chain.sps

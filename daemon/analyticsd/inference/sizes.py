@@ -22,13 +22,14 @@ _FOR_A_MULTIPROCESSOR = 4e6
 _USUAL_FPS = 30
 _MOST_ON_A_CPU = 768 * 432  # pixels of picture
 _STRIDE = 32
-_MANY_FPS, _BATCH_FOR_MANY = 4800, 64  # past that rate, each batch's fixed cost sets the limit
+# Past this rate, batches of 32 leave too little time to catch up after a burst.
+_MANY_FPS, BATCH_FOR_MANY = 3600, 64
 
 
 def runtime_for_cameras(config: Config) -> Runtime:
     if config.runtime.max_batch or total_fps(config.cameras) <= _MANY_FPS:
         return config.runtime
-    return msgspec.structs.replace(config.runtime, max_batch=_BATCH_FOR_MANY)
+    return msgspec.structs.replace(config.runtime, max_batch=BATCH_FOR_MANY)
 
 
 def models_for_device(config: Config) -> ModelSet:

@@ -34,7 +34,8 @@ from analyticsd.threads import poll_until
 
 LONGEST_RUN = 1.5  # seconds; between runs come keep-alives and reloads
 _LONGEST_WAIT = 0.25  # seconds, for room in the batches
-_NVDEC = FifoSemaphore.new(value=64)
+# H.264 needs that many to keep every engine busy. H.265 is quicker, and more only contend.
+_NVDEC = {"h264": FifoSemaphore.new(value=64), "hevc": FifoSemaphore.new(value=32)}
 # For cameras that NVDEC has no room for. With every core, they would starve the batch loop.
 _SPARE_CORES = FifoSemaphore.new(value=max((os.cpu_count() or 1) // 2, 1))
 
@@ -68,24 +69,27 @@ class FastPath:
         self, maker: FrameMaker, connection: Connection, look: libav.Look, like: Surface
     ) -> None:
         (self._camera, self._uploader), self.queue = maker, connection.queue
-        self.kind, self._like = (look, like.pixels.colors, like.aspect), like
+        self.kind, self.like = (look, like.pixels.colors, like.aspect), like
         self._height, self._width = like.pixels.shapes[0]
         self._pictures: list[PictureBuffer] = []
         self._buffers, loops = loop.Buffer.table(loop.MAX_BUFFERS), loop.LoopState.table(1)
         weakref.finalize(
-            self, libav.clear_frames, self._buffers["frame"], loops["frame"]
+            self, libav.clear_frames, self._buffers["frame"], loops["frame"], loops["spare"]
         ).atexit = False
         self._taken = self._buffers["taken"].data
         self._collected = 0
         self._loop = state = loops[0]
-        self._turns = _NVDEC if isinstance(like.pixels, GpuYuv) else _SPARE_CORES
+        self._on_nvdec, self._turns = isinstance(like.pixels, GpuYuv), _SPARE_CORES
         state.wakeup, state.look[:] = connection.batcher.wakeup, look
         state.shapes[: len(like.pixels.shapes)] = like.pixels.shapes
         state.descriptor.sender = connection.batcher.register(self)
 
+    def takes(self, chain: DecoderChain) -> bool:
+        return _look_of(chain) == self.kind[0]
+
     def can_run(self, chain: DecoderChain, stream: step.StreamState) -> bool:
         """Until a keyframe's own picture is out, the size and format of the next are unknown."""
-        return _look_of(chain) == self.kind[0] and (stream.waiting or not stream.pending)
+        return self.takes(chain) and (stream.waiting or not stream.pending)
 
     def run(
         self,
@@ -130,7 +134,9 @@ class FastPath:
     def _begin(self, chain: DecoderChain, seconds: float) -> loop.LoopState:
         state, decoder = self._loop, cast(SoftwareDecoder, chain.decoder)
         state.decoder, state.until = libav.address_of(decoder.context), time.monotonic() + seconds
-        state.takes_turns = chain.displaced or self._turns is _NVDEC
+        state.takes_turns = chain.displaced or self._on_nvdec
+        if self._on_nvdec:
+            self._turns = _NVDEC[chain.stream.codec]
         return state
 
     def _usable(self) -> Table[loop.Buffer]:
@@ -138,8 +144,8 @@ class FastPath:
 
     def _add_buffer(self) -> None:
         """Those that take no memory come all at once."""
-        for _ in range(loop.MAX_BUFFERS if self._turns is _NVDEC else 1):
-            picture = self._uploader.buffer(self._like.pixels)
+        for _ in range(loop.MAX_BUFFERS if self._on_nvdec else 1):
+            picture = self._uploader.buffer(self.like.pixels)
             self._buffers[len(self._pictures)].address = picture.address
             self._pictures.append(picture)
 
@@ -147,7 +153,7 @@ class FastPath:
         self, camera: Camera, arrival: float, pts: float, planes: list[int], lease: Lease
     ) -> Frame:
         picture = self._pictures[lease.what].picture(planes, lease)
-        return Frame(camera, arrival, pts, self._width, self._height, picture, self._like.aspect)
+        return Frame(camera, arrival, pts, self._width, self._height, picture, self.like.aspect)
 
     def _release(self, buffer: int) -> None:
         self._taken[buffer] = False
@@ -163,11 +169,11 @@ def compile_ahead() -> None:
     await_unit(source)
     step.admit(state, source.data[:0], 0.0, True, False, False, 0.0, 0.0)
     step.accept(state, 1)
-    with turn(_NVDEC, Waiter.new()):
+    with turn(_SPARE_CORES, Waiter.new()):
         keeping.compile_ahead(state, source)
     loop.skip(state, source, 0.0)
     if libav.KNOWN:
         idle, buffers = loop.LoopState.new(), loop.Buffer.table(2)
-        loop.run(idle, state, source, _NVDEC, buffers, FifoSemaphore.new(value=1))
+        loop.run(idle, state, source, _SPARE_CORES, buffers, FifoSemaphore.new(value=1))
         nothing = Gathered(keeping.Packet.table(0), source.data)
-        loop.replay(idle, state, nothing, False, 1, _NVDEC, buffers)
+        loop.replay(idle, state, nothing, False, 1, _SPARE_CORES, buffers)

@@ -42,6 +42,7 @@ class LoopState(Record):
     # Room for what C functions are given:
     packet: Annotated[Any, libav.PACKET]
     frame: Annotated[Any, libav.FRAME]
+    spare: Annotated[Any, libav.FRAME]
     descriptor: FrameDescriptor
     waiter: semaphore.Waiter
     now: libc.Timespec
@@ -87,7 +88,7 @@ def _run(
         familiar = loop.takes_keyframes and unit.parameters == loop.parameters
         if unit.keyframe and (not familiar or step.needs_flush(state, unit.idr)):
             return NEEDS_PYTHON
-        free = _free(buffers)
+        free = count_free(buffers)
         if free < 2 and len(buffers) < MAX_BUFFERS:
             return NEEDS_A_BUFFER
         data, stamp = source.data[: unit.size], unit.ticks * receiver.tick
@@ -123,12 +124,12 @@ def replay(
     """Decodes what a sleeping camera kept. Returns how many packets it has done with, and why."""
     for index in range(len(kept.packets)):
         pause = _FIRST_POLL
-        while len(buffers) - _free(buffers) >= most_taken:
+        while len(buffers) - count_free(buffers) >= most_taken:
             if libc.now(loop.now, libc.MONOTONIC) > loop.until:
                 return index, TIME_IS_UP
             libc.usleep(intc(pause * 1e6))
             pause *= 1.5
-        if _free(buffers) < 2 and len(buffers) < MAX_BUFFERS:
+        if count_free(buffers) < 2 and len(buffers) < MAX_BUFFERS:
             return index, NEEDS_A_BUFFER
         packet, now = kept.packets[index], libc.now(loop.now, libc.MONOTONIC)
         data, times = kept.data[packet.start : packet.end], (now, packet.arrival, packet.pts)
@@ -168,34 +169,47 @@ def _decode_in_turn(
 
 @compiled
 def _decode(loop: LoopState, state: StreamState, data: Bytes, buffers: Table[Buffer]) -> bool:
-    packet, frame, look = loop.packet, loop.frame, loop.look
-    packet["data"], packet["size"] = data.ctypes.data, len(data)
-    packet["pts"], packet["dts"] = state.units, libav.NO_STAMP
-    if libav.send_packet(loop.decoder, address_of(packet)) < 0:
+    if not send(loop, data, state.units):
         return False
     while True:
-        status = libav.receive_frame(loop.decoder, address_of(frame))
+        status = libav.receive_frame(loop.decoder, address_of(loop.frame))
         if status < 0:
             return bool(status == libav.AGAIN)
-        seen = frame["width"], frame["height"], frame["format"], frame["linesize"][0]
-        corrupt = frame["flags"] & libav.FRAME_CORRUPT or frame["decode_error_flags"]
-        if corrupt or seen != (look[0], look[1], look[2], look[3]):
+        if not is_as_expected(loop):
             return False
-        if step.accept(state, frame["pts"]):
-            _post(loop, state, buffers)
+        if step.accept(state, loop.frame["pts"]) and not post(
+            loop, buffers, state.arrival, state.pts
+        ):
+            state.dropped += 1
 
 
 @compiled
-def _post(loop: LoopState, state: StreamState, buffers: Table[Buffer]) -> None:
+def send(loop: LoopState, data: Bytes, number: int) -> bool:
+    packet = loop.packet
+    packet["data"], packet["size"] = data.ctypes.data, len(data)
+    packet["pts"], packet["dts"] = number, libav.NO_STAMP
+    return bool(libav.send_packet(loop.decoder, address_of(packet)) >= 0)
+
+
+@compiled
+def is_as_expected(loop: LoopState) -> bool:
+    frame, look = loop.frame, loop.look
+    seen = frame["width"], frame["height"], frame["format"], frame["linesize"][0]
+    corrupt = frame["flags"] & libav.FRAME_CORRUPT or frame["decode_error_flags"]
+    return not corrupt and seen == (look[0], look[1], look[2], look[3])
+
+
+@compiled
+def post(loop: LoopState, buffers: Table[Buffer], arrival: float, pts: float) -> bool:
+    """Hands `loop.frame` to the batcher, if a buffer is free."""
     index = 0
     while index < len(buffers) and buffers[index].taken:
         index += 1
     if index == len(buffers):
-        state.dropped += 1
-        return
+        return False
     buffer, frame, descriptor = buffers[index], loop.frame, loop.descriptor
     buffer.taken, address = True, buffer.address
-    descriptor.buffer, descriptor.arrival, descriptor.pts = index, state.arrival, state.pts
+    descriptor.buffer, descriptor.arrival, descriptor.pts = index, arrival, pts
     for plane in range(3):
         descriptor.planes[plane] = source = frame["data"][plane]
         if address:
@@ -208,10 +222,11 @@ def _post(loop: LoopState, state: StreamState, buffers: Table[Buffer]) -> None:
     loop.posted += 1
     while libc.write(loop.wakeup, address_of(descriptor), uintp(_DESCRIPTOR_BYTES)) < 0:
         pass  # the pipe is never closed, so only a signal can interrupt it
+    return True
 
 
 @compiled
-def _free(buffers: Table[Buffer]) -> int:
+def count_free(buffers: Table[Buffer]) -> int:
     """Counts them, and gives what they still hold back to the decoder."""
     free = 0
     for buffer in buffers:

@@ -18,10 +18,10 @@ _CALM = 3.0  # seconds after a crowd, for the others to catch up
 
 
 class Strain:
-    """Whether one camera has kept waiting for NVDEC, and may leave it."""
+    """Whether one camera has kept waiting for its decoder, and what it does about that."""
 
     def __init__(self, overflow: "Overflow | None") -> None:
-        self._overflow, self._scheduled = overflow, False
+        self._overflow, self._scheduled, self._gives_way = overflow, False, False
         self._since, self._decoding, self._strikes = time.monotonic(), 0.0, 0
 
     def add(self, decoding: float) -> None:
@@ -33,6 +33,12 @@ class Strain:
             self._strikes = self._strikes + 1 if saturated else 0
             self._since, self._decoding = now, 0.0
         return self._strikes >= 2
+
+    def gives_way(self, now: float, overloaded: bool) -> bool:
+        """For a camera that has had to leave NVDEC. Once the spare cores are all busy, each frame
+        that they add costs an overloaded batch loop two."""
+        self._gives_way = (self.is_lasting(now) or self._gives_way) and overloaded
+        return self._gives_way
 
     def should_move(self, now: float) -> bool:
         """A move waits for a keyframe, and is cancelled if by then the CPU is busy."""

@@ -24,7 +24,9 @@ from analyticsd.ingest.ffmpeg import is_file, is_idr
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.overflow import Strain
 from analyticsd.ingest.rtsp.source import RtspSource
-from analyticsd.ingest.sleep.sleeper import Sleeper, is_drowsy
+from analyticsd.ingest.sleep.onset import Onset
+from analyticsd.ingest.sleep.policy import WAKE_BYTES, is_drowsy
+from analyticsd.ingest.sleep.sleeper import Sleeper
 from analyticsd.ingest.source import TRIES, Source, open_source
 
 log = structlog.get_logger()
@@ -111,8 +113,10 @@ class Reader:
                 if source.stream is not self._stream:
                     self._wake()
                     self._begin(source)
-                if sleeper := self._sleeper or self._fall_asleep(unit):
-                    self._keep(sleeper, source, unit)
+                if self._sleeper:
+                    self._keep(self._sleeper, source, unit)
+                    continue
+                if self._falls_asleep(source, unit):
                     continue
                 yield from self._frames(self._decode(unit))
                 self._idle_since = time.monotonic()
@@ -167,13 +171,23 @@ class Reader:
         sleep, since = self._sleep, self._awake_since
         return bool(sleep and self._chain.look and is_drowsy(self._camera, sleep, since, at))
 
-    def _fall_asleep(self, unit: AccessUnit) -> Sleeper | None:
+    def _falls_asleep(self, source: Source, unit: AccessUnit) -> bool:
         drowsy = unit.keyframe and not unit.late and self._is_drowsy(time.monotonic())
-        if drowsy and self._connection and is_idr(unit, self._stream):
-            self._sleeper = Sleeper(self._maker, self._connection, self._chain, self.cancelled)
-            self._fast = self._parameters = None
-            del self._chain
-        return self._sleeper
+        if not (drowsy and self._connection and is_idr(unit, self._stream)):
+            return False
+        is_usual = (  # compiled code can read its socket, and the decoder knows its parameters
+            isinstance(source, RtspSource)
+            and source.receiver.state.socket.fd >= 0
+            and source.receiver.unit.parameters == self._parameters
+            and len(unit.data) < WAKE_BYTES
+        )
+        fast = self._fast if is_usual and self._fast and self._fast.takes(self._chain) else None
+        onset = Onset(self._maker, self._connection, self._chain, fast.like if fast else None)
+        del self._chain, fast
+        self._fast = self._parameters = None
+        unit.idr, self._idle_since = True, time.monotonic()
+        self._sleeper = onset.sleep(source, unit, self._update_settings, self.cancelled)
+        return True
 
     def _keep(self, sleeper: Sleeper, source: Source, unit: AccessUnit) -> None:
         self._update_settings()
@@ -205,6 +219,9 @@ class Reader:
         except Busy:
             state.fruitless = 0
             step.lose(state, step.LAG)
+            if idle := self._pool.take_instead_of(self._chain):  # from one that has fallen asleep
+                self._chain, state.pending = idle, False
+                state.units = max(state.units, idle.numbered)
         self._strain.add(took := time.monotonic() - started)
         if took > _SLOW_OPENING and not (self.has_decoded or state.interval):
             # It waited in a crowd, whose backlogs together would swamp the running cameras.
@@ -290,6 +307,8 @@ class Reader:
         self._update_settings()
         state.reorders = self._chain.decoder.reorders
         state.batch_wait = self._connection.batcher.wait if self._connection else 0
+        if self._chain.displaced and self._strain.gives_way(now, overloaded=state.batch_wait > 0):
+            state.batch_wait = math.inf  # so it decodes only keyframes
         if state.live and state.fruitless > 1 and now - state.fruitless_since > camera.timeout:
             raise ProtocolError("packets arrive, but no frame comes of them")
         patience = max(camera.timeout, _KEYFRAME_PATIENCE)

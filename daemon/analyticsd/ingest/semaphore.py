@@ -45,14 +45,25 @@ BACK_TO_PYTHON = FifoSemaphore.new(value=2)
 
 
 @compiled
-def acquire(semaphore: FifoSemaphore, waiter: Waiter) -> None:
+def lock(semaphore: FifoSemaphore) -> None:
+    """Its mutex, which may also guard what it counts."""
     _lock(address_of(semaphore))
+
+
+@compiled
+def unlock(semaphore: FifoSemaphore) -> None:
+    _unlock(address_of(semaphore))
+
+
+@compiled
+def acquire(semaphore: FifoSemaphore, waiter: Waiter) -> None:
+    lock(semaphore)
     ahead = -semaphore.value
     semaphore.value -= 1
     if ahead >= 0:
         _prepare(address_of(waiter), intc(0), intc(0))
         semaphore.waiters[(semaphore.woken + ahead) % _MOST_WAITING] = address_of(waiter)
-    _unlock(address_of(semaphore))
+    unlock(semaphore)
     while ahead >= 0 and _sleep(address_of(waiter)) < 0:
         pass  # only a signal can interrupt it
 
@@ -60,12 +71,12 @@ def acquire(semaphore: FifoSemaphore, waiter: Waiter) -> None:
 @compiled
 def release(semaphore: FifoSemaphore) -> None:
     waiter = uintp(0)
-    _lock(address_of(semaphore))
+    lock(semaphore)
     semaphore.value += 1
     if semaphore.value <= 0:
         waiter = semaphore.waiters[semaphore.woken % _MOST_WAITING]
         semaphore.woken += 1
-    _unlock(address_of(semaphore))
+    unlock(semaphore)
     if waiter:
         _wake(waiter)
 

@@ -20,7 +20,7 @@ from analyticsd.config.load import load_config
 from analyticsd.config.schema import Config
 from analyticsd.config.shard import Shard
 from analyticsd.inference import wake_device
-from analyticsd.ingest import fast_path
+from analyticsd.ingest.sleep import fast_sleep
 from analyticsd.pipeline import Pipeline
 from analyticsd.service import alerts, systemd
 from analyticsd.service.manager import CameraManager
@@ -75,7 +75,7 @@ class Daemon:
             await self._serve(loading.result(), stopped)
 
     def _load(self) -> Analyzer:
-        compiling = start_thread("compile", fast_path.compile_ahead)
+        compiling = start_thread("compile", fast_sleep.compile_ahead)
         analyzer = Analyzer.load(self._config, self._stamp)
         analyzer.configure(own_part(self._config, self._shard))
         compiling.result()

@@ -43,11 +43,11 @@ class MessageBus(Sink):
             self._open_journal(config, shard)
 
     def start(self) -> "list[asyncio.Future[None]]":
-        self._publishing = in_thread("publish", self._publisher.run)
+        self._publisher.compile_ahead()
         for problem in self._problems:
             log.error(problem)
         if not self._writer:
-            return [self._publishing]
+            return []
         if self._meter:
             self._meter.measure(Results())  # compiles it
         replay = self._replay.endpoint if self._replay else "off until journal.bind is set"
@@ -55,7 +55,8 @@ class MessageBus(Sink):
         # With an offset and nowhere to ask, a subscriber would wait at each gap.
         write = partial(self._writer.run, self._publisher.publish, with_offsets=bool(self._replay))
         self._recording = in_thread("journal", self._writer.recorder.run)
-        threads = [self._publishing, self._recording, in_thread("events", write)]
+        self._releasing = in_thread("events", write)
+        threads = [self._recording, self._releasing]
         return [*threads, in_thread("replay", self._replay.run)] if self._replay else threads
 
     def publish(self, results: Results) -> None:
@@ -90,9 +91,8 @@ class MessageBus(Sink):
         if self._writer:
             self._writer.add(self._meter.finish() if self._meter else [])
             self._writer.stop()
-            await asyncio.wait([self._recording], timeout=_STORE_WITHIN)
-        self._publisher.stop()
-        await asyncio.wait([self._publishing], timeout=_SEND_WITHIN)
+            await asyncio.wait([self._recording, self._releasing], timeout=_STORE_WITHIN)
+        await asyncio.wait([in_thread("close", self._publisher.close)], timeout=_SEND_WITHIN)
 
     def _open_journal(self, config: Config, shard: Shard | None) -> None:
         """What the configuration names must work. What it leaves to us never stops the daemon."""

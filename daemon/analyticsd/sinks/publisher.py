@@ -1,7 +1,6 @@
-"""The one thread that owns the publishing socket."""
+"""The publishing socket."""
 
 import itertools
-import queue
 import time
 from collections.abc import Sequence
 
@@ -21,42 +20,43 @@ _LINGER_MS = 500
 
 
 class Publisher:
+    """For any thread: a PUB socket never blocks, and each `send` holds the GIL throughout."""
+
     def __init__(self, settings: Publish) -> None:
         self._as_json = settings.encoding == "json"
         self._encode = (msgspec.json if self._as_json else msgspec.msgpack).Encoder().encode
-        self._outbox: queue.Queue[tuple[Encoded | None, Sequence[Message]] | None] = queue.Queue(64)
         self._socket = server_socket(zmq.PUB, settings)
         self._socket.sndhwm = settings.queue
         for endpoint in settings.bind:
             attach(self._socket.bind, endpoint, "publish.bind")
         for endpoint in settings.connect:
             attach(self._socket.connect, endpoint, "publish.connect")
+        self._address = np.array([self._socket.underlying], np.uintp)
 
     def publish(self, messages: Sequence[Message], frames: Encoded | None = None) -> None:
-        """From any thread. The frames, in JSON, go first."""
-        if messages or frames:
-            self._outbox.put((frames, messages))
+        """The frames, in JSON, go first."""
+        if not (messages or frames):
+            return
+        started = time.monotonic()
+        if frames and self._as_json:
+            send(self._address, frames)
+        elif frames:
+            parts = frames.parts()
+            parts[1::2] = map(self._encode, map(msgspec.json.decode, parts[1::2]))
+            self._send(parts)
+        if messages:
+            self._send([part for m in messages for part in (m.topic.encode(), self._encode(m))])
+        timings.PUBLISH.observe(time.monotonic() - started)
 
-    def stop(self) -> None:
-        """`run` returns once it has sent what was published before this."""
-        self._outbox.put(None)
+    def compile_ahead(self) -> None:
+        self._send([])
 
-    def run(self) -> None:
-        self._send([])  # compiles it, before any frame waits
-        while item := self._outbox.get():
-            (frames, messages), started = item, time.monotonic()
-            if frames and self._as_json:
-                send(self._socket, frames)
-            elif frames:
-                parts = frames.parts()
-                parts[1::2] = map(self._encode, map(msgspec.json.decode, parts[1::2]))
-                self._send(parts)
-            if messages:
-                self._send([part for m in messages for part in (m.topic.encode(), self._encode(m))])
-            timings.PUBLISH.observe(time.monotonic() - started)
+    def close(self) -> None:
+        """Waits a little for subscribers to take what is queued. Later messages are dropped."""
+        self._address[0] = 0
         self._socket.close(_LINGER_MS)
         self._socket.context.term()
 
     def _send(self, parts: list[bytes]) -> None:
         ends = np.array(list(itertools.accumulate(map(len, parts))), np.int64)
-        send(self._socket, Encoded(np.frombuffer(bytearray().join(parts), np.uint8), ends))
+        send(self._address, Encoded(np.frombuffer(bytearray().join(parts), np.uint8), ends))

@@ -17,7 +17,8 @@ from analyticsd.ingest.connection import Connection, Sleep
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.sleep import backlog, catch_up
 from analyticsd.ingest.sleep.keeping import Gathered, Packet
-from analyticsd.ingest.sleep.sleeper import Sleeper, is_drowsy
+from analyticsd.ingest.sleep.onset import Onset
+from analyticsd.ingest.sleep.policy import is_drowsy
 from bench.rig import wait_for
 from tests.mock_cameras.footage import Encoding, footage
 from tests.support.loading import state_of
@@ -62,7 +63,10 @@ class Camera:
                 step.accept(self.state, surface.number)
         connection = Connection(self.batcher, self.queue, sleep=self.sleep)
         self.maker, self.cancelled = FrameMaker(self.camera, HostMemory()), threading.Event()
-        self.sleeper = Sleeper(self.maker, connection, chain, self.cancelled)
+        [idr] = self.next_units(1)
+        onset = Onset(self.maker, connection, chain, None)
+        self.sleeper = onset.sleep(None, idr, None, self.cancelled)
+        self.ahead = 1  # of what the test has sent
 
     def next_units(self, count):
         for data, keyframe in self.units[self.sent : self.sent + count]:
@@ -70,6 +74,7 @@ class Camera:
             yield AccessUnit(np.frombuffer(bytearray(data), np.uint8), stamp, keyframe, keyframe)
 
     def send(self, count):
+        count, self.ahead = count - self.ahead, 0
         for unit in self.next_units(count):
             self.sleeper.backlog.add(unit)
 
@@ -78,9 +83,9 @@ class Camera:
         units, packets, end = list(self.next_units(count)), Packet.table(count), 0
         for index, unit in enumerate(units):
             pts = step.time_unit(self.state, len(unit.data), unit.stamp, False, False, 0.0)
-            packets[index] = end, (end := end + len(unit.data)), unit.stamp, False, 0, pts
+            packets[index] = end, (end := end + len(unit.data)), unit.stamp, 0, 0, 0, 0, pts
         data = np.concatenate([unit.data for unit in units])
-        self.sleeper.backlog._put(Gathered(packets, data), count, end, pts)
+        self.sleeper.backlog.put(Gathered(packets, data))
 
     def take(self):
         """The next frame, whose pixels must be those of its pts."""

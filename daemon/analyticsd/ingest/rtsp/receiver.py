@@ -78,7 +78,7 @@ class Receiver(NamedTuple):
         state.socket.fd, state.patience = -1, _FIRST_PATIENCE
         unit = Unit.new(hevc=hevc, after_gap=True)  # we may join in the middle of a frame
         return cls(
-            state, unit, *map(_pages, (_RECEIVED_BYTES, _WINDOW * _PACKET_BYTES, MAX_UNIT_BYTES))
+            state, unit, *map(pages, (_RECEIVED_BYTES, _WINDOW * _PACKET_BYTES, MAX_UNIT_BYTES))
         )
 
     def feed(self, data: bytes | bytearray) -> None:
@@ -91,7 +91,7 @@ class Receiver(NamedTuple):
         return self.state.text[:size].tobytes()
 
 
-def _pages(size: int) -> Bytes:
+def pages(size: int) -> Bytes:
     """Straight from the kernel. NumPy would ask for huge pages, and malloc would keep them."""
     return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8)
 

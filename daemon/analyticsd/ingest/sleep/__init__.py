@@ -1,6 +1,7 @@
 """A camera that sees nobody has only its keyframes analysed. docs/sleep.md gives the rules.
 
-Its own thread goes on receiving, into a `Backlog`. A `Sleeper`, on a second thread, checks the
-keyframes, and discards what came before an empty one. When it wakes, `CatchUp` decodes the rest,
-and the camera's thread takes the decoder over.
+On our own client its thread does that in a compiled loop (`fast_sleep`). On any other, its thread
+goes on receiving into a `Backlog`, and a `Sleeper` checks the keyframes on a second thread. Both
+follow `policy`. When it wakes, that second thread decodes what was kept (`CatchUp`), and the
+camera's thread then takes the decoder over.
 """

@@ -35,19 +35,22 @@ class Run(NamedTuple):
     size: int
     pts: float  # of the last
     moving: bool
-    idr: Kept | None = None
+
+    @property
+    def idr(self) -> Kept | None:
+        return self.units if isinstance(self.units, Kept) and self.units.unit.idr else None
 
 
 class Backlog:
-    """`add` and `gather` are for the camera's thread, and the rest for the sleeper's."""
+    """`add`, `put` and `gather` are for the camera's thread, and the rest for the sleeper's."""
 
     def __init__(self, camera: CameraState) -> None:
         self.runs: SimpleQueue[Run | None] = SimpleQueue()  # None: the stream has ended
         self._camera, self._state = camera, camera.stream
         self._added = self._released = 0  # bytes
         self._overflowed = False
-        self._keeping, self._packets = Keeping.new(), Packet.table(_RUN_UNITS)
-        self._data = np.empty(_RUN_BYTES, np.uint8)
+        self._keeping = Keeping.new()
+        self._room = Gathered(Packet.table(_RUN_UNITS), np.empty(_RUN_BYTES, np.uint8))
 
     @property
     def size(self) -> int:
@@ -59,8 +62,7 @@ class Backlog:
             return
         size, now = len(unit.data), time.monotonic()
         pts = step.time_unit(self._state, size, unit.stamp, unit.keyframe, unit.caught_up, now)
-        kept = Kept(unit, time.time(), pts)
-        self._put(kept, 1, size, pts, kept if unit.idr else None, unit.keyframe)
+        self.put(Kept(unit, time.time(), pts))
 
     def gather(self, source: RtspSource) -> None:
         """Takes what comes up to the next keyframe, unless something moves."""
@@ -68,13 +70,11 @@ class Backlog:
         keeping.until = (now := time.monotonic()) + longest
         if keeping.awake:
             keeping.until = now + min(_SHARE_OF_LAG * self._state.lag.seconds, longest)
-        room = self._packets, self._data
-        count = keep(keeping, self._state, source.receiver, *room, BACK_TO_PYTHON)
+        count = keep(keeping, self._state, source.receiver, self._room, BACK_TO_PYTHON)
         release_from_python(BACK_TO_PYTHON)
         if count:
-            packets = self._packets[:count].copy()
-            _, size, *_, pts = packets[-1].item()
-            self._put(Gathered(packets, self._data[:size].copy()), count, size, pts)
+            packets = self._room.packets[:count].copy()
+            self.put(Gathered(packets, self._room.data[: packets[-1].end].copy()))
 
     def hurry(self) -> None:
         """The run under way ends at its next unit, and later ones are short."""
@@ -83,19 +83,17 @@ class Backlog:
     def release(self, run: Run) -> None:
         self._released += run.size
 
-    def _put(
-        self,
-        units: Kept | Gathered,
-        length: int,
-        size: int,
-        pts: float,
-        idr: Kept | None = None,
-        keyframe: bool = False,
-    ) -> None:
+    def put(self, units: Kept | Gathered) -> None:
+        """Those that have their times."""
+        if isinstance(units, Kept):
+            length, size, pts, keyframe = 1, len(units.unit.data), units.pts, units.unit.keyframe
+        else:
+            first, last, keyframe = units.packets[0], units.packets[-1], False
+            length, size, pts = len(units.packets), int(last.end - first.start), float(last.pts)
         size += length * _OVERHEAD
         self._overflowed = self.size + size > MAX_BYTES or (self._overflowed and not keyframe)
         if self._overflowed:
             self._camera.drop(length)
         else:
             self._added += size
-            self.runs.put(Run(units, length, size, pts, is_moving(self._state.motion), idr))
+            self.runs.put(Run(units, length, size, pts, is_moving(self._state.motion)))

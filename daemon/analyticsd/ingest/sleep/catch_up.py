@@ -30,10 +30,10 @@ class CatchUp:
         maker: FrameMaker,
         connection: Connection,
         chain: DecoderChain,
-        published: Kept | None,
+        published: object,
         cancelled: threading.Event,
     ) -> None:
-        """The first unit is an IDR. If it was `published`, it is decoded only for the others."""
+        """The first unit is an IDR. If it is `published`, it is decoded only for the others."""
         self.chain, self._maker, self._connection = chain, maker, connection
         self._published, self._cancelled, self._state = published, cancelled, maker.camera.stream
         self._fast: FastPath | None = None
@@ -48,7 +48,7 @@ class CatchUp:
             return
         packets, data = units
         while len(packets) and not self._cancelled.is_set():
-            start, end, stamp, corrupt, arrival, pts = packets[0].item()
+            start, end, stamp, _, _, corrupt, arrival, pts = packets[0].item()
             if self._fast and self._fast.can_run(self.chain, self._state):
                 behind, some = self._behind(pts), Gathered(packets[:_AT_ONCE], data)
                 room = MAX_BUFFERS + 1 if behind > 0 else _ON_THEIR_WAY

@@ -1,4 +1,4 @@
-"""A sleeping camera's loop: from socket to memory, between two keyframes, with no GIL."""
+"""From socket to memory, with no GIL."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from analyticsd.ingest.motion import is_moving
 from analyticsd.ingest.rtsp.nal import copy
 from analyticsd.ingest.rtsp.receiver import WHOLE, Receiver, await_unit, finish_unit
 from analyticsd.ingest.step import StreamState
-from analyticsd.jit import blocking
+from analyticsd.jit import blocking, compiled
 from analyticsd.records import Record, Table
 
 
@@ -20,11 +20,13 @@ class Keeping(Record):
 
 
 class Packet(Record):
-    """An access unit that is no keyframe."""
+    """An access unit."""
 
     start: int
     end: int
     stamp: float
+    keyframe: bool
+    idr: bool
     corrupt: bool
     arrival: float
     pts: float
@@ -42,37 +44,44 @@ def keep(
     keeping: Keeping,
     state: StreamState,
     source: Receiver,
-    packets: Table[Packet],
-    data: Bytes,
+    room: Gathered,
     back_to_python: semaphore.FifoSemaphore,
 ) -> int:
-    """Returns how many units it kept. One that it did not is left in the receiver."""
-    unit, count, start = source.unit, 0, 0
-    while count < len(packets) and (keeping.awake or not is_moving(state.motion)):
-        if await_unit(source) != WHOLE:
+    """Up to a keyframe. Returns how many units it kept; one that it did not is in the receiver."""
+    count = 0
+    while (keeping.awake or not is_moving(state.motion)) and await_unit(source) == WHOLE:
+        is_over = source.unit.keyframe or libc.now(keeping.now, libc.MONOTONIC) > keeping.until
+        if is_over or not append(state, source, room, count):
             break
-        now, end = libc.now(keeping.now, libc.MONOTONIC), start + unit.size
-        if unit.keyframe or end > len(data) or now > keeping.until:
-            break
-        packet, stamp = packets[count], unit.ticks * source.state.tick
-        packet.start, packet.end, packet.stamp, packet.corrupt = start, end, stamp, unit.damaged
-        packet.arrival = libc.now(keeping.now, libc.UNIX)
-        packet.pts = step.time_unit(state, unit.size, stamp, False, source.state.caught_up, now)
-        copy(source.data[: unit.size], data[start:])
-        finish_unit(source)
-        count, start = count + 1, end
+        count += 1
     semaphore.acquire(back_to_python, keeping.waiter)
     return count
 
 
-def compile_ahead(state: StreamState, source: Receiver) -> None:
-    keep(
-        Keeping.new(),
-        state,
-        source,
-        Packet.table(2),
-        source.data,
-        semaphore.FifoSemaphore.new(value=1),
+@compiled
+def append(state: StreamState, source: Receiver, kept: Gathered, count: int) -> bool:
+    """Takes the receiver's unit, if it fits after so many. A keyframe gets its parameter sets."""
+    unit, receiver = source.unit, source.state
+    start = end = kept.packets[count - 1].end if count else 0
+    if count == len(kept.packets) or start + unit.size + unit.sets.size > len(kept.data):
+        return False
+    for row in range(len(unit.sets) * unit.keyframe):
+        copy(unit.sets[row][: unit.set_sizes[row]], kept.data[end:])
+        end += unit.set_sizes[row]
+    copy(source.data[: unit.size], kept.data[end:])
+    packet, now = kept.packets[count], libc.now(receiver.now, libc.MONOTONIC)
+    packet.start, packet.end, packet.stamp = start, end + unit.size, unit.ticks * receiver.tick
+    packet.keyframe, packet.idr, packet.corrupt = unit.keyframe, unit.idr, unit.damaged
+    packet.arrival = libc.now(receiver.now, libc.UNIX)
+    packet.pts = step.time_unit(
+        state, unit.size, packet.stamp, unit.keyframe, receiver.caught_up, now
     )
+    finish_unit(source)
+    return True
+
+
+def compile_ahead(state: StreamState, source: Receiver) -> None:
+    room = Gathered(Packet.table(2), source.data)
+    keep(Keeping.new(), state, source, room, semaphore.FifoSemaphore.new(value=1))
     step.time_unit(state, 0, 0.0, True, False, 0.0)
     step.admit_timed(state, source.data[:0], True, False, False, 0.0, 0.0, 0.0)

@@ -12,7 +12,7 @@ from analyticsd.sinks.journal.location import LockFile
 from analyticsd.sinks.journal.recorder import Recorder
 
 _COMMIT_WITHIN = 1.0  # seconds; after that, subscribers no longer wait for the disk
-_COMMIT_EVERY = 0.02  # at most: each costs an fsync, and takes the GIL several times
+_COMMIT_EVERY = 0.05  # at most: each costs an fsync, and takes the GIL some twenty times
 
 
 class Writer:

@@ -1,0 +1,61 @@
+"""Falling asleep: the camera gives up its decoder, and sleeps in the way that suits its client."""
+
+import threading
+from collections.abc import Callable
+
+from analyticsd.decode.base import AccessUnit, Surface
+from analyticsd.decode.chain import DecoderChain
+from analyticsd.decode.pool import kind_of
+from analyticsd.ingest import lag
+from analyticsd.ingest.connection import Connection
+from analyticsd.ingest.frame_maker import FrameMaker
+from analyticsd.ingest.rtsp.source import RtspSource
+from analyticsd.ingest.sleep.checkers import CheckersByKind
+from analyticsd.ingest.sleep.fast_sleep import FastSleep
+from analyticsd.ingest.sleep.sleeper import Sleeper, Wanted
+from analyticsd.ingest.source import Source
+
+_CHECKERS = CheckersByKind()
+
+
+class Onset:
+    def __init__(
+        self, maker: FrameMaker, connection: Connection, chain: DecoderChain, like: Surface | None
+    ) -> None:
+        """The caller must let go of `chain`. If it is on the fast path, with pictures `like`
+        this one, it can sleep in compiled code too."""
+        assert connection.sleep
+        self._maker, self._connection, self._sleep = maker, connection, connection.sleep
+        self._wanted = Wanted(kind_of(chain), chain.stream, chain.on_fallback)
+        self._kind, state = (self._sleep.pool, self._wanted.kind), maker.camera.stream
+        chain.numbered, self._aspect = int(state.units), like.aspect if like else 1
+        self._checkers, kept = _CHECKERS.join(self._kind, chain, like) if like else (None, False)
+        if not kept:
+            self._sleep.pool.give_back(chain)
+        state.asleep, state.lag, connection.queue.paced = True, lag.new_lag(), True
+
+    def sleep(
+        self,
+        source: Source,
+        idr: AccessUnit,
+        update: Callable[[], None],
+        cancelled: threading.Event,
+    ) -> Sleeper:
+        """In compiled code, it calls `update` now and then, and returns when the camera wakes."""
+        given = self._maker, self._connection, self._wanted, cancelled
+        if not self._checkers:
+            (sleeper := Sleeper(*given)).backlog.add(idr)
+            return sleeper
+
+        def may_go_on() -> bool:
+            update()
+            return self._sleep.is_allowed(self._maker.camera.settings)
+
+        try:
+            assert isinstance(source, RtspSource)
+            fast = FastSleep(self._maker, self._connection, self._checkers, self._aspect)
+            fast.sleep(source, idr, may_go_on, cancelled)
+        finally:
+            if spare := _CHECKERS.leave(self._kind):
+                self._sleep.pool.give_back(spare)
+        return Sleeper(*given, list(fast.units()), fast.published)

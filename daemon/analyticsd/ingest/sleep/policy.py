@@ -1,0 +1,65 @@
+"""When a camera falls asleep, which of its keyframes are checked, and when it must wake."""
+
+import math
+
+from analyticsd.ingest.camera import CameraState
+from analyticsd.ingest.connection import Sleep
+from analyticsd.ingest.motion import is_moving
+from analyticsd.ingest.step import StreamState
+from analyticsd.jit import shared
+
+KEEP, CHECK, DROP, WAKE = range(4)  # what is done about an access unit
+WAKE_BYTES = 16 << 20  # kept since the last check
+MOST_DELAYED = 16  # pictures, by a decoder
+
+# All in seconds.
+QUIET = 2.0  # with nobody, besides a keyframe interval in which the quiet sizes are learnt
+_SPACING = 0.9  # between checks, at least
+_LONGEST_GOP, _LONGEST_BLIND_GOP = 10.5, 2.2  # the latter where sizes would not show motion
+_STALE = 3.0  # for which a keyframe may wait for its turn
+
+
+def is_drowsy(camera: CameraState, sleep: Sleep, awake_since: float, at: float) -> bool:
+    """Whether to fall asleep at an IDR that comes at this time, if nobody has come by then."""
+    if not sleep.is_allowed(camera.settings):
+        return False
+    state, quiet_for = camera.stream, at - max(awake_since, sleep.last_seen(camera.settings.id))
+    return (
+        quiet_for > QUIET + max(state.keyframe_interval, state.period)
+        and state.keyframe_interval <= _longest_gop(state)
+        and not is_moving(state.motion)
+    )
+
+
+def is_silent(camera: CameraState, now: float) -> bool:
+    """It must wake well before its timeout, which would take what it has kept."""
+    return bool(now > camera.stream.heard + camera.settings.timeout / 4)
+
+
+@shared
+def verdict(state: StreamState, first_pts: float, pts: float, idr: bool) -> int:
+    """On each unit after the IDR at `first_pts`, which is the oldest that is kept."""
+    spacing = max(_SPACING, state.period - 0.002)
+    if pts - first_pts > max(2 * spacing, _longest_gop(state)):
+        return WAKE
+    if not idr or pts - first_pts < spacing:
+        return KEEP
+    return DROP if state.clock.latest - pts > _STALE else CHECK
+
+
+@shared
+def pts_to_publish(state: StreamState, pts: float) -> float:
+    return max(pts, state.pts + 0.001)
+
+
+@shared
+def note_published(state: StreamState, pts: float) -> None:
+    """`max_fps` keeps its phase, so that the frames after a sleep are the same ones."""
+    state.decoded, state.pts = state.decoded + 1, pts_to_publish(state, pts)
+    if state.period and math.isfinite(state.due):
+        state.due += ((state.pts + 0.002 - state.due) // state.period + 1) * state.period
+
+
+@shared
+def _longest_gop(state: StreamState) -> float:
+    return _LONGEST_GOP if state.motion.is_telling else _LONGEST_BLIND_GOP
