@@ -55,6 +55,14 @@ def test_a_change_of_light_breaks_no_track_in_view():
     assert playback.ids() == {1}
 
 
+def test_someone_who_comes_in_head_first_below_the_camera_keeps_one_track():
+    playback = Dressed()
+    playback.hold([[540, 810, 830, 1080, 0.9, 0]], 0.3)
+    playback.right = GREEN
+    playback.hold([[470, 690, 1200, 1080, 0.9, 0]], 0.3)
+    assert playback.ids() == {1}
+
+
 @pytest.mark.parametrize("fps", [10, 30])
 def test_someone_alone_costs_a_few_crops_a_second_and_a_poster_none(fps):
     playback = Dressed(fps)

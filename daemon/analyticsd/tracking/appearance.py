@@ -6,7 +6,14 @@ from analyticsd.jit import allocating, compiled
 from analyticsd.records import NONE, Grid, Table, empty
 from analyticsd.tracking import occlusion
 from analyticsd.tracking.assignment import Link, unassigned
-from analyticsd.tracking.association import HIDDEN, IMPOSSIBLE, LONG_HIDDEN, hidden_for, priority
+from analyticsd.tracking.association import (
+    HIDDEN,
+    IMPOSSIBLE,
+    LONG_HIDDEN,
+    crosses_edge,
+    hidden_for,
+    priority,
+)
 from analyticsd.tracking.geometry import area, clamp, load, overlap, size
 from analyticsd.tracking.labels import PERSON
 from analyticsd.tracking.records import CONFIRMED, CameraMeta, Detection, Pool, Track
@@ -15,6 +22,7 @@ MOST_FOR, MOST_AGAINST = 2.0, 4.0  # what appearance can add to a link's gain, a
 WEIGHT = 2.0  # of the log of the threshold over the distance
 DOUBT = MOST_FOR + MOST_AGAINST  # no appearance overturns a larger lead
 STRANGER = 3.0  # thresholds, beyond which nobody gets a hidden track, wherever they appear
+AT_EDGE = 0.1  # the gain that it leaves someone coming into view, whose hair came before their coat
 REFRESH = 0.29  # seconds between a track's embeddings: just under a whole number of frames
 MOST_COVERED = 0.3  # of a box, by someone nearer, for it to show its own person
 LEVEL = 0.03  # of a box's height: feet this close to its own may be nearer
@@ -82,7 +90,10 @@ def compare(
             link.gain = IMPOSSIBLE
         elif math.isfinite(ratio):
             evidence = clamp(-WEIGHT * math.log(ratio), -MOST_AGAINST, MOST_FOR)
-            link.gain += evidence * priority(track, detection)
+            least = (
+                min(link.gain, AT_EDGE) if crosses_edge(track, detection, camera) else IMPOSSIBLE
+            )
+            link.gain = max(link.gain + evidence * priority(track, detection), least)
 
 
 @compiled

@@ -110,7 +110,7 @@ def _gain(track: Track, detection: Detection, camera: CameraMeta) -> float:
     else:
         return IMPOSSIBLE
     gain += detection.score - USUAL_SCORE - UNSEEN_COST * min(hidden / HIDDEN, 1.0)
-    if gain < EDGE_GAIN and _crosses_edge(track, detection, camera):
+    if gain < EDGE_GAIN and crosses_edge(track, detection, camera):
         gain = EDGE_GAIN
     return gain - WEAK_COST * detection.weak
 
@@ -165,7 +165,7 @@ def _height_likelihood(track: Track, expected: Box, seen: Box, noise: float) -> 
 
 
 @compiled
-def _crosses_edge(track: Track, detection: Detection, camera: CameraMeta) -> bool:
+def crosses_edge(track: Track, detection: Detection, camera: CameraMeta) -> bool:
     """At the frame's edge a box shrinks or grows faster than the filter follows."""
     if track.kind != detection.kind or detection.pts - track.last.pts >= EDGE_WITHIN:
         return False
