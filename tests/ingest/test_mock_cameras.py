@@ -60,10 +60,17 @@ def trials(tmp_path_factory):
         assert daemon.process.poll() is None, daemon.log
         return {
             name: Trial(
-                camera, daemon.on(f"status/{name}/")[-1], daemon.on(f"frame/{name}/"), ended
+                camera, last_status(daemon, name, ended), daemon.on(f"frame/{name}/"), ended
             )
             for name, camera in cameras.items()
         }
+
+
+def last_status(daemon, name, ended):
+    """Without the reconnections that the final pause has caused."""
+    statuses = daemon.on(f"status/{name}/")
+    playing = [status for status in statuses if status["time"] < ended]
+    return statuses[-1] | {"reconnects": playing[-1]["reconnects"]}
 
 
 def place_of(frame):

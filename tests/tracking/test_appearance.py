@@ -55,11 +55,14 @@ def test_a_change_of_light_breaks_no_track_in_view():
     assert playback.ids() == {1}
 
 
-def test_someone_who_comes_in_head_first_below_the_camera_keeps_one_track():
+@pytest.mark.parametrize(
+    ("first", "then"), [((540, 810, 830), (470, 690, 1200)), ((492, 984, 734), (568, 846, 869))]
+)
+def test_someone_who_comes_in_head_first_below_the_camera_keeps_one_track(first, then):
     playback = Dressed()
-    playback.hold([[540, 810, 830, 1080, 0.9, 0]], 0.3)
+    playback.hold([[*first, 1080, 0.9, 0]], 0.3)
     playback.right = GREEN
-    playback.hold([[470, 690, 1200, 1080, 0.9, 0]], 0.3)
+    playback.hold([[*then, 1080, 0.9, 0]], 0.3)
     assert playback.ids() == {1}
 
 

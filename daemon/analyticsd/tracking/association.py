@@ -28,7 +28,7 @@ LONG_HIDDEN = 0.5  # seconds unseen, after which a weak box or a lone head is mo
 HEAD_NOISE = 1.4, 2.0  # of a head's place and height, as multiples of a body's
 HEAD_GAIN = 2.0  # the most that a head adds to its body's gain, or takes from it
 HEAD_ONLY_WEIGHT = 1.3  # it has three measurements, where a body has four
-EDGE_INSIDE, EDGE_WITHIN = 0.75, 0.25  # the share of one box inside the other; seconds
+EDGE_INSIDE, EDGE_WITHIN = 0.65, 0.25  # the share of one box inside the other; seconds
 EDGE_GAIN = 2.0
 TENTATIVE_PRIORITY = 1 / 8
 
