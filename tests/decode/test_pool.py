@@ -118,7 +118,8 @@ def test_a_camera_that_queues_to_open_a_decoder_takes_an_idle_one_for_its_sps():
         return chain
 
     decoders = DecoderPool([Hardware, Software])
-    decoders.give_back(idle := with_sps(b"a"))
+    for _ in range(pool._RESERVE + 1):
+        decoders.give_back(idle := with_sps(b"a"))
     assert decoders.take_instead_of(with_sps(b"b")) is None
     assert decoders.take_instead_of(with_sps(b"a")) is idle
     assert decoders.take_instead_of(with_sps(b"a")) is None

@@ -38,6 +38,12 @@ class AccessUnit(msgspec.Struct, gc=False):
     number: int = 0  # for its surface, however the decoder reorders them
 
 
+def sps_of(keyframe: AccessUnit, codec: str) -> bytes:
+    """Empty if it does not start with one."""
+    found = SPS[codec].search(keyframe.data[:4096].tobytes()) if codec in SPS else None
+    return found[0] if found else b""
+
+
 class Surface(NamedTuple):
     """One decoded picture, upright."""
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Hashable, Sequence
 
 from analyticsd.decode.base import (
-    SPS,
     AccessUnit,
     Busy,
     CannotDecode,
@@ -14,6 +13,7 @@ from analyticsd.decode.base import (
     OpenDecoder,
     Stream,
     Surface,
+    sps_of,
 )
 
 _MOST_HELD = 32  # access units; no decoder holds back more
@@ -35,9 +35,8 @@ class DecoderChain:
     def decode(self, unit: AccessUnit | None) -> list[Surface]:
         if unit and self._others and (unit.keyframe or 0 < len(self._held) < _MOST_HELD):
             self._held = [*(() if unit.keyframe else self._held), unit]
-        if unit and unit.keyframe and (pattern := SPS.get(self.stream.codec)):
-            found = pattern.search(unit.data[:4096].tobytes())
-            self.sps = found[0] if found else self.sps
+        if unit and unit.keyframe:
+            self.sps = sps_of(unit, self.stream.codec) or self.sps
         try:
             surfaces = self.decoder.decode(unit)
         except Busy:

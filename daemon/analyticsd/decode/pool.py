@@ -12,6 +12,7 @@ from analyticsd.decode.base import Decoder, NoRoom, OpenDecoder, Stream
 from analyticsd.decode.chain import DecoderChain
 from analyticsd.decode.slots import Slots
 
+_RESERVE = 32  # idle decoders that are left for cameras that wake
 _IDLE_FOR = 300.0  # seconds, after which one is closed
 _BETWEEN_CLOSINGS = 2.0  # seconds, since each takes 0.18 s of the driver
 
@@ -54,7 +55,7 @@ class DecoderPool:
         """An idle one for the same SPS, in place of one that is still queueing to be opened."""
         for kind, idle in self._idle.copy().items():
             with suppress(IndexError):
-                if waiting.sps and _for_stream(idle[-1].chain) == _for_stream(waiting):
+                if waiting.sps and _for_stream(idle[_RESERVE].chain) == _for_stream(waiting):
                     return self.take(kind, waiting.stream, waiting.on_fallback)
         return None
 

@@ -11,7 +11,7 @@ from functools import partial
 import structlog
 
 from analyticsd.decode import decoders_for
-from analyticsd.decode.base import AccessUnit, Busy, Damaged, OpenDecoder, Surface
+from analyticsd.decode.base import AccessUnit, Busy, Damaged, OpenDecoder, Surface, sps_of
 from analyticsd.decode.pool import DecoderPool
 from analyticsd.frames import Frame
 from analyticsd.inference.base import Target
@@ -169,16 +169,17 @@ class Reader:
 
     def _is_drowsy(self, at: float) -> bool:
         sleep, since = self._sleep, self._awake_since
-        return bool(sleep and self._chain.look and is_drowsy(self._camera, sleep, since, at))
+        is_known = self.has_decoded and self._chain.look
+        return bool(sleep and is_known and is_drowsy(self._camera, sleep, since, at))
 
     def _falls_asleep(self, source: Source, unit: AccessUnit) -> bool:
         drowsy = unit.keyframe and not unit.late and self._is_drowsy(time.monotonic())
         if not (drowsy and self._connection and is_idr(unit, self._stream)):
             return False
-        is_usual = (  # compiled code can read its socket, and the decoder knows its parameters
+        is_usual = (  # compiled code can read its socket, and the decoder has had its SPS
             isinstance(source, RtspSource)
             and source.receiver.state.socket.fd >= 0
-            and source.receiver.unit.parameters == self._parameters
+            and sps_of(unit, self._stream.codec) == self._chain.sps != b""
             and len(unit.data) < WAKE_BYTES
         )
         fast = self._fast if is_usual and self._fast and self._fast.takes(self._chain) else None

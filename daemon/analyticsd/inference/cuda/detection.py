@@ -18,7 +18,7 @@ from analyticsd.models.specs import Detector
 
 IN_FLIGHT = 2
 # On TensorRT-RTX each takes 50 MB of the host, and 0.2 s at each start.
-SIZES = (1, 4, 16, 32, 48, 64, 128) if IS_RTX else (1, 2, 4, 8, 16, 32, 48, 64, 128)
+SIZES = (1, 4, 16, 24, 32, 48, 64, 128) if IS_RTX else (1, 2, 4, 8, 16, 24, 32, 48, 64, 128)
 
 
 class _BatchBuffers:
