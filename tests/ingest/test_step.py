@@ -128,3 +128,13 @@ def test_stalls_and_reordering_do_not_pass_for_a_wrong_rate():
         arrival = max(arrival, number / 5 + chance.choice([0] * 50 + [1, 2, 4]))
         admit(state, (number + (2, -1, -1)[number % 3]) / 5, 100 + arrival, False, waits)
         assert state.clock.scale == 1
+
+
+def test_a_backlog_of_our_own_is_not_taken_for_a_slow_clock():
+    """Each keyframe waits 2 s for a decoder. TCP then pauses, so the socket seems to be empty."""
+    state = step.new_state()
+    state.live = True
+    for number in range(300):
+        arrival = 2 * ((number + 29) // 30) + number / 1e4
+        admit(state, number / 30, arrival, number % 30 == 0, caught_up=number % 30 == 0)
+        assert state.clock.latest == pytest.approx(number / 30)

@@ -1,6 +1,8 @@
 """Moves cameras that NVDEC has no room for to spare CPU cores."""
 
+import math
 import os
+import random
 import time
 from collections import deque
 from pathlib import Path
@@ -8,6 +10,8 @@ from pathlib import Path
 from analyticsd.ingest.batcher import Batcher
 
 _SATURATED = 0.5  # of a camera's time spent waiting for NVDEC
+_COSTLY = 0.1  # of it spent decoding on the CPU: 1080p takes more, and a substream far less
+_AWAY = 3.0, 20.0  # seconds for which it then gives way; cameras must not all return at once
 _SAMPLE = 0.7  # seconds
 _BETWEEN_MOVES = 0.5  # seconds, for each to show before the next
 _RESERVE = 0.25  # of the cores stay idle: with fewer, the batch loop loses more than a move gains
@@ -21,7 +25,8 @@ class Strain:
     """Whether one camera has kept waiting for its decoder, and what it does about that."""
 
     def __init__(self, overflow: "Overflow | None") -> None:
-        self._overflow, self._scheduled, self._gives_way = overflow, False, False
+        self._overflow, self._scheduled = overflow, False
+        self._share, self._overloaded_since, self._back = 0.0, math.inf, 0.0
         self._since, self._decoding, self._strikes = time.monotonic(), 0.0, 0
 
     def add(self, decoding: float) -> None:
@@ -29,16 +34,22 @@ class Strain:
 
     def is_lasting(self, now: float) -> bool:
         if now - self._since > _SAMPLE:
-            saturated = self._decoding > _SATURATED * (now - self._since)
-            self._strikes = self._strikes + 1 if saturated else 0
+            self._share = self._decoding / (now - self._since)
+            self._strikes = self._strikes + 1 if self._share > _SATURATED else 0
             self._since, self._decoding = now, 0.0
         return self._strikes >= 2
 
     def gives_way(self, now: float, overloaded: bool) -> bool:
-        """For a camera that has had to leave NVDEC. Once the spare cores are all busy, each frame
-        that they add costs an overloaded batch loop two."""
-        self._gives_way = (self.is_lasting(now) or self._gives_way) and overloaded
-        return self._gives_way
+        """For a camera that has had to leave NVDEC. If it is costly to decode, each frame that it
+        adds takes two from an overloaded batch loop."""
+        self.is_lasting(now)
+        if not overloaded:
+            self._overloaded_since = math.inf
+        elif now > self._overloaded_since + _SAMPLE and (self._share > _COSTLY or now < self._back):
+            self._back = now + random.uniform(*_AWAY)
+        else:
+            self._overloaded_since = min(self._overloaded_since, now)
+        return now < self._back
 
     def should_move(self, now: float) -> bool:
         """A move waits for a keyframe, and is cancelled if by then the CPU is busy."""

@@ -22,6 +22,7 @@ from analyticsd.records import Record
 
 START, LAG, DAMAGE = range(3)  # why a keyframe is awaited
 LONGEST_PAUSE = 60.0  # seconds; a longer gap in a file is neither waited for, nor taken for damage
+_BACKLOG = 0.5  # seconds of lag, past which arrivals say nothing of the camera's clock
 _REMEMBERED = 64  # access units: more than a decoder holds back
 
 
@@ -104,6 +105,8 @@ def time_unit(
     if state.interval:
         pts = recorded_pts(state.clock, stamp, state.interval)
     else:
+        if state.lag.seconds > _BACKLOG:  # TCP may pause within one, as if it had been cleared
+            state.clock.run_seconds = state.clock.run_stamps = 0.0
         check_rate(state.clock, stamp, now, caught_up, state.reorders)
         pts = live_pts(state.clock, stamp, now, state.reorders and not keyframe)
     state.heard = now
