@@ -1,7 +1,7 @@
 """The daemon's threads and queues, in the order in which a frame passes them.
 
-camera threads    receive and decode, one for each camera (ingest/). While one sleeps, a second
-                  thread checks its keyframes, and then catches up (ingest/sleep/)
+camera threads    receive and decode, one for each camera (ingest/). One that sleeps has only its
+                  keyframes decoded, and then catches up on a second thread (ingest/sleep/)
   -> `batcher`    a frame queue for each camera, which drops its oldest when full
 detect thread     takes a batch, and submits it to the detector
   -> `_submitted` at most `device.in_flight` batches

@@ -94,6 +94,16 @@ def test_an_idle_decoder_serves_only_its_kind_and_gives_way_at_the_limit():
     assert another.decoder.name == "toy" and another.look is None
 
 
+def test_an_idle_decoder_gives_way_though_one_on_the_cpu_has_been_idle_for_longer():
+    decoders = DecoderPool([Hardware, Software], Slots(count=1))
+    on_hardware, on_cpu = camera(decoders), camera(decoders)
+    on_cpu.displaced = False
+    decoders.give_back(on_cpu)
+    decoders.give_back(on_hardware)
+    del on_hardware
+    assert camera(decoders, width=8).decoder.name == "toy"
+
+
 def test_a_camera_on_the_cpu_wakes_on_the_hardware_once_there_is_room():
     decoders = DecoderPool([Hardware, Software], Slots(count=1))
     first, second = camera(decoders), camera(decoders)
@@ -107,7 +117,7 @@ def test_a_decoder_that_stays_idle_is_closed(monkeypatch):
     monkeypatch.setattr(pool, "_BETWEEN_CLOSINGS", 0)
     decoders.give_back(old := camera(decoders))
     monkeypatch.setattr(pool, "_IDLE_FOR", 0)
-    decoders.give_back(camera(decoders, width=8))
+    decoders.close_idle()
     assert decoders.take(kind_of(old), Stream("h264"), print) is not old
 
 

@@ -22,8 +22,8 @@ def device_for(document, name, *overrides):
     return open_device(load_models(config), config.runtime)
 
 
-def state_of(path, **settings):
-    return CameraState(Camera(id="test", url=Secret(str(path)), **settings))
+def state_of(path, id="test", **settings):
+    return CameraState(Camera(id=id, url=Secret(str(path)), **settings))
 
 
 def frames_of(path, device, **settings):

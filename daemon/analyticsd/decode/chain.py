@@ -28,6 +28,7 @@ class DecoderChain:
         self.displaced = False  # a better decoder had no room for it
         self.look: Hashable = None  # of its last picture: size, colours and aspect, on any decoder
         self.sps = b""  # of its last keyframe
+        self.privacy: Hashable = None  # what may be shown of the pictures that it has held
         self.numbered = 0  # the highest number that another camera's units had
         self._held: list[AccessUnit] = []  # a keyframe and what followed, until a picture comes
         self.decoder, self._others = self._open_first(decoders)

@@ -17,6 +17,15 @@ _IDLE_FOR = 300.0  # seconds, after which one is closed
 _BETWEEN_CLOSINGS = 2.0  # seconds, since each takes 0.18 s of the driver
 
 
+class Kind(NamedTuple):
+    """Streams of one kind can follow each other through a decoder, from an IDR on."""
+
+    stream: Hashable  # all that is known before its first picture
+    privacy: Hashable
+    reorders: bool
+    look: Hashable
+
+
 class _Idle(NamedTuple):
     chain: DecoderChain
     since: float
@@ -32,49 +41,49 @@ class DecoderPool:
         """The last of the `decoders` has no limit."""
         self._slots, self._decoders, self._next_closing = slots or Slots(), decoders, 0.0
         self._limited: weakref.WeakSet[Decoder] = weakref.WeakSet()
-        self._idle: defaultdict[Hashable, deque[_Idle]] = defaultdict(deque)  # oldest first
+        self._idle: defaultdict[Kind, deque[_Idle]] = defaultdict(deque)  # oldest first
 
     def open(self, stream: Stream, on_fallback: Callable[[str], None]) -> DecoderChain:
         *hardware, last = self._decoders
         limited = [partial(self._open_limited, each) for each in hardware]
         return DecoderChain(stream, [*limited, last], on_fallback)
 
-    def take(
-        self, kind: Hashable, stream: Stream, on_fallback: Callable[[str], None]
-    ) -> DecoderChain:
+    def take(self, kind: Kind, stream: Stream, on_fallback: Callable[[str], None]) -> DecoderChain:
         """The one that was last given back, so that the others can be closed. It may still hold
         another camera's pictures, whose numbers are `numbered` at most."""
         try:
             chain = self._idle[kind].pop().chain
         except IndexError:
-            return self.open(stream, on_fallback)
-        chain.on_fallback = on_fallback
+            chain = self.open(stream, on_fallback)
+        chain.on_fallback, chain.privacy = on_fallback, kind.privacy
         return chain
 
     def take_instead_of(self, waiting: DecoderChain) -> DecoderChain | None:
         """An idle one for the same SPS, in place of one that is still queueing to be opened."""
         for kind, idle in self._idle.copy().items():
-            with suppress(IndexError):
-                if waiting.sps and _for_stream(idle[_RESERVE].chain) == _for_stream(waiting):
-                    return self.take(kind, waiting.stream, waiting.on_fallback)
+            if waiting.sps and kind[:2] == kind_of(waiting)[:2] and len(idle) > _RESERVE:
+                return self.take(kind, waiting.stream, waiting.on_fallback)
         return None
 
     def give_back(self, chain: DecoderChain) -> None:
         """One that stood in for hardware is closed, since there may be room by now."""
-        now = time.monotonic()
         if not chain.displaced:
-            self._idle[kind_of(chain)].append(_Idle(chain, now))
-        if now >= self._next_closing:
+            self._idle[kind_of(chain)].append(_Idle(chain, time.monotonic()))
+        self.close_idle()
+
+    def close_idle(self) -> None:
+        """For sleeping cameras to call now and then."""
+        if (now := time.monotonic()) >= self._next_closing:
             self._next_closing = now + _BETWEEN_CLOSINGS
             self._close_one(lambda idle: idle.since < now - _IDLE_FOR)
 
     def _close_one(self, fits: Callable[[_Idle], bool]) -> bool:
-        """The oldest of some kind."""
         for kind, idle in self._idle.copy().items():
-            try:
-                if fits(idle[0]):
-                    return bool(idle.popleft())
-            except IndexError:
+            for found in filter(fits, idle.copy()):
+                with suppress(ValueError):  # a camera has just taken it
+                    idle.remove(found)
+                    return True
+            if not idle:
                 self._idle.pop(kind, None)
         return False
 
@@ -97,17 +106,10 @@ class DecoderPool:
         return free
 
 
-def kind_of(chain: DecoderChain) -> Hashable:
-    """Streams of one kind can follow each other through a decoder, from an IDR on.
-
-    NVDEC is opened for one SPS, which also says how many reference frames it must hold. Streams
-    from FFmpeg's client bring a context of their own, and GStreamer follows one stream's clock.
-    """
-    return _for_stream(chain), chain.decoder.reorders, chain.look
-
-
-def _for_stream(chain: DecoderChain) -> Hashable:
-    """The part of its kind that is known before its first picture."""
-    if (stream := chain.stream).demuxed or chain.decoder.name == "gstreamer":
-        return id(stream)
-    return stream.codec, stream.strict, chain.sps
+def kind_of(chain: DecoderChain) -> Kind:
+    """NVDEC is opened for one SPS, which also says how many reference frames it must hold. Streams
+    from FFmpeg's client bring a context of their own, and GStreamer follows one stream's clock."""
+    stream, decoder = chain.stream, chain.decoder
+    alone = stream.demuxed or decoder.name == "gstreamer"
+    known = id(stream) if alone else (stream.codec, stream.strict, chain.sps)
+    return Kind(known, chain.privacy, decoder.reorders, chain.look)

@@ -88,7 +88,7 @@ def _run(
         familiar = loop.takes_keyframes and unit.parameters == loop.parameters
         if unit.keyframe and (not familiar or step.needs_flush(state, unit.idr)):
             return NEEDS_PYTHON
-        free = count_free(buffers)
+        free = release_free(buffers)
         if free < 2 and len(buffers) < MAX_BUFFERS:
             return NEEDS_A_BUFFER
         data, stamp = source.data[: unit.size], unit.ticks * receiver.tick
@@ -124,18 +124,18 @@ def replay(
     """Decodes what a sleeping camera kept. Returns how many packets it has done with, and why."""
     for index in range(len(kept.packets)):
         pause = _FIRST_POLL
-        while len(buffers) - count_free(buffers) >= most_taken:
+        while len(buffers) - release_free(buffers) >= most_taken:
             if libc.now(loop.now, libc.MONOTONIC) > loop.until:
                 return index, TIME_IS_UP
             libc.usleep(intc(pause * 1e6))
             pause *= 1.5
-        if count_free(buffers) < 2 and len(buffers) < MAX_BUFFERS:
+        if release_free(buffers) < 2 and len(buffers) < MAX_BUFFERS:
             return index, NEEDS_A_BUFFER
         packet, now = kept.packets[index], libc.now(loop.now, libc.MONOTONIC)
         data, times = kept.data[packet.start : packet.end], (now, packet.arrival, packet.pts)
         if step.admit_timed(state, data, False, packet.corrupt, late, *times):
             _decode_in_turn(loop, state, data, turns, buffers)
-    return len(kept.packets), NEEDS_PYTHON
+    return len(kept.packets), TIME_IS_UP
 
 
 @compiled
@@ -226,8 +226,8 @@ def post(loop: LoopState, buffers: Table[Buffer], arrival: float, pts: float) ->
 
 
 @compiled
-def count_free(buffers: Table[Buffer]) -> int:
-    """Counts them, and gives what they still hold back to the decoder."""
+def release_free(buffers: Table[Buffer]) -> int:
+    """Gives what the free buffers still hold back to the decoder, and counts them."""
     free = 0
     for buffer in buffers:
         if not buffer.taken:

@@ -25,7 +25,7 @@ from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.overflow import Strain
 from analyticsd.ingest.rtsp.source import RtspSource
 from analyticsd.ingest.sleep.onset import Onset
-from analyticsd.ingest.sleep.policy import WAKE_BYTES, is_drowsy
+from analyticsd.ingest.sleep.policy import WAKE_BYTES, is_drowsy, privacy_of
 from analyticsd.ingest.sleep.sleeper import Sleeper
 from analyticsd.ingest.source import TRIES, Source, open_source
 
@@ -220,6 +220,7 @@ class Reader:
         except Busy:
             state.fruitless = 0
             step.lose(state, step.LAG)
+            self._chain.privacy = privacy_of(self._camera.settings)
             if idle := self._pool.take_instead_of(self._chain):  # from one that has fallen asleep
                 self._chain, state.pending = idle, False
                 state.units = max(state.units, idle.numbered)

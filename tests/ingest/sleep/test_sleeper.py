@@ -1,12 +1,15 @@
 """A sleeper, with the test in the place of both the camera's thread and the batches."""
 
 import threading
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
+from analyticsd.config.schema import Zone
 from analyticsd.decode.base import AccessUnit, Stream
 from analyticsd.decode.pool import DecoderPool
 from analyticsd.decode.software import SoftwareDecoder
@@ -150,6 +153,40 @@ def test_what_our_client_kept_is_decoded_without_python_and_waits_for_room(
         assert camera.numbers(1) == [number] and len(camera.queue.frames) <= batcher.DEPTH
     assert len(by_python) <= (8 if options else 3) and not camera.camera.dropped
     camera.cancelled.set()
+
+
+MASKED = {"zones": (Zone(name="door", points=((0, 0), (1, 0), (1, 1)), mask=True),)}
+
+
+@pytest.mark.parametrize(
+    ("settings", "shared"), [({}, True), (MASKED, False), ({"pictures": "blurred"}, False)]
+)
+def test_a_decoder_that_has_held_private_pictures_serves_no_other_camera(settings, shared):
+    users = defaultdict(set)
+
+    class Noting(SoftwareDecoder):
+        def decode(self, unit):
+            users[self].add(threading.current_thread().name)
+            return super().decode(unit)
+
+    pool = DecoderPool([Noting])
+    cameras = []
+    for id_, keys in (("a", settings), ("b", {})):
+        cameras.append(Camera(pool=pool, id=id_, **keys))
+        cameras[-1].check(1)
+    for camera in cameras * 2:
+        camera.check(10)
+    assert any({"sleep a", "sleep b"} <= names for names in users.values()) == shared
+    for camera in cameras:
+        camera.cancelled.set()
+
+
+def test_a_new_mask_wakes_a_camera_that_shares_decoders():
+    camera = Camera()
+    camera.check(1)
+    camera.camera.settings = replace(camera.camera.settings, **MASKED)
+    camera.send(1)
+    assert camera.numbers(1) == [11] and not camera.state.asleep
 
 
 def test_a_first_keyframe_that_shows_someone_is_published_once():

@@ -55,7 +55,7 @@ def run(
 def _run(state: LoopState, stream: StreamState, source: Receiver, asleep: Asleep) -> int:
     progress, packets, unit = asleep.progress, asleep.kept.packets, source.unit
     while libc.now(state.now, libc.MONOTONIC) < state.until:
-        free = loop.count_free(asleep.buffers)
+        free = loop.release_free(asleep.buffers)
         if progress.answer == SOMEONE or is_moving(stream.motion):
             return NEEDS_PYTHON
         settle(stream, progress, asleep.kept)

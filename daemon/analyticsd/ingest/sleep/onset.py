@@ -12,6 +12,7 @@ from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.rtsp.source import RtspSource
 from analyticsd.ingest.sleep.checkers import CheckersByKind
 from analyticsd.ingest.sleep.fast_sleep import FastSleep
+from analyticsd.ingest.sleep.policy import may_stay_asleep, privacy_of
 from analyticsd.ingest.sleep.sleeper import Sleeper, Wanted
 from analyticsd.ingest.source import Source
 
@@ -26,6 +27,7 @@ class Onset:
         this one, it can sleep in compiled code too."""
         assert connection.sleep
         self._maker, self._connection, self._sleep = maker, connection, connection.sleep
+        chain.privacy = privacy_of(maker.camera.settings)
         self._wanted = Wanted(kind_of(chain), chain.stream, chain.on_fallback)
         self._kind, state = (self._sleep.pool, self._wanted.kind), maker.camera.stream
         chain.numbered, self._aspect = int(state.units), like.aspect if like else 1
@@ -49,7 +51,8 @@ class Onset:
 
         def may_go_on() -> bool:
             update()
-            return self._sleep.is_allowed(self._maker.camera.settings)
+            self._sleep.pool.close_idle()
+            return may_stay_asleep(self._maker.camera.settings, self._sleep, self._wanted.kind)
 
         try:
             assert isinstance(source, RtspSource)

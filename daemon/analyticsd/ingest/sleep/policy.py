@@ -1,7 +1,10 @@
 """When a camera falls asleep, which of its keyframes are checked, and when it must wake."""
 
 import math
+from collections.abc import Hashable
 
+from analyticsd.config.schema import Camera
+from analyticsd.decode.pool import Kind
 from analyticsd.ingest.camera import CameraState
 from analyticsd.ingest.connection import Sleep
 from analyticsd.ingest.motion import is_moving
@@ -29,6 +32,16 @@ def is_drowsy(camera: CameraState, sleep: Sleep, awake_since: float, at: float) 
         and state.keyframe_interval <= _longest_gop(state)
         and not is_moving(state.motion)
     )
+
+
+def privacy_of(camera: Camera) -> Hashable:
+    """Only cameras with the same share decoders: where a frame has lost slices, a decoder may
+    leave an earlier picture, to which another camera's masks would not be applied."""
+    return camera.pictures, any(zone.mask for zone in camera.zones) and camera.id
+
+
+def may_stay_asleep(camera: Camera, sleep: Sleep, kind: Kind) -> bool:
+    return sleep.is_allowed(camera) and privacy_of(camera) == kind.privacy
 
 
 def is_silent(camera: CameraState, now: float) -> bool:

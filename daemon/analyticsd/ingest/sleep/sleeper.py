@@ -1,9 +1,9 @@
-"""One sleep of one camera, from giving up its decoder until it is live again."""
+"""A camera's second thread: checks its keyframes if compiled code cannot, and then catches up."""
 
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from analyticsd.decode.base import Damaged, Stream, Surface
 from analyticsd.decode.chain import DecoderChain
-from analyticsd.decode.pool import kind_of
+from analyticsd.decode.pool import Kind, kind_of
 from analyticsd.frames import Check
 from analyticsd.ingest import lag
 from analyticsd.ingest.connection import Connection
@@ -23,13 +23,13 @@ from analyticsd.ingest.sleep.catch_up import CatchUp, decode_patiently
 from analyticsd.ingest.sleep.keeping import Gathered
 from analyticsd.threads import start_thread
 
-_CHECKERS = FifoSemaphore.new(value=8)  # threads that decode keyframes at once
+_DECODING = FifoSemaphore.new(value=8)  # threads that decode keyframes at once
 
 
 class Wanted(NamedTuple):
     """What the pool needs to know, to give a camera a decoder."""
 
-    kind: Hashable
+    kind: Kind
     stream: Stream
     on_fallback: Callable[[str], None]
 
@@ -97,7 +97,9 @@ class Sleeper:
         if self._runs:
             action = policy.verdict(state, self._runs[0].pts, run.pts, bool(idr))
         self._runs.append(run)
-        if run.moving or not self._sleep.is_allowed(self._camera.settings):
+        if run.moving or not policy.may_stay_asleep(
+            self._camera.settings, self._sleep, self._wanted.kind
+        ):
             return False
         if action == policy.WAKE or self.backlog.size > policy.WAKE_BYTES:
             return False
@@ -133,7 +135,7 @@ class Sleeper:
         """A stream with B-frames gives a picture up only as more units follow. So the IDR follows
         itself: to flush instead would open NVDEC anew."""
         pool = self._sleep.pool
-        with turn(_CHECKERS, self._waiter), suppress(Damaged):
+        with turn(_DECODING, self._waiter), suppress(Damaged):
             chain = pool.take(*self._wanted)
             idr.unit.number = chain.numbered = chain.numbered + 1
             for _ in range(policy.MOST_DELAYED + 1):
