@@ -8,6 +8,7 @@ from analyticsd.inference import open_device
 from analyticsd.inference.sizes import (
     models_for_device,
     models_on_a_gpu,
+    runtime_for_cameras,
     size_on_a_cpu,
     size_on_a_gpu,
 )
@@ -53,6 +54,20 @@ def test_on_a_gpu_the_input_is_as_large_as_its_cameras_leave_room_for(
     cameras, multiprocessors, size
 ):
     assert size_on_a_gpu(cameras, multiprocessors)[0] == size
+
+
+@pytest.mark.parametrize(
+    ("cameras", "overrides", "batch"),
+    [
+        (120, [], 32),
+        (121, [], 64),
+        (200, ["camera_defaults.max_fps=10"], 32),
+        (200, ["runtime.max_batch=32"], 32),
+    ],
+)
+def test_many_cameras_get_larger_batches_unless_the_user_chooses(cameras, overrides, batch):
+    tables = [{"id": f"c{n}", "url": "rtsp://door.example/"} for n in range(cameras)]
+    assert runtime_for_cameras(config_of({"camera": tables}, *overrides)).batch == batch
 
 
 def test_a_reload_that_outgrows_the_size_asks_for_a_restart():

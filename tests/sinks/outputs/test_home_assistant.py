@@ -106,6 +106,15 @@ def test_entities_follow_a_reload_and_a_restart(site_with, broker, listener):
     assert not listener.latest("analyticsd/state/")
 
 
+def test_a_reload_sends_nothing_again_of_the_cameras_that_it_leaves_alone(site_with, listener):
+    with site_with(camera=[camera("a")]) as site:
+        shows(listener, {"a Streaming": "offline"})
+        before = listener.payloads("analyticsd/state/a/")
+        site.reload(camera=[camera("a"), camera("b")])
+        shows(listener, {"a Streaming": "offline", "b Streaming": "offline"})
+        assert listener.payloads("analyticsd/state/a/") == before
+
+
 def test_a_birth_message_brings_everything_again(site_with, broker, listener, tmp_path):
     (tmp_path / "1.jpg").write_text("a picture")
     wanted = {"a Streaming": "offline", "a night": "ON", "a Last snapshot": "a picture"}

@@ -1,6 +1,8 @@
 """From socket to memory, with no GIL."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from analyticsd.frames import Pixels as Bytes
 from analyticsd.ingest import libc, semaphore, step
@@ -48,14 +50,14 @@ def keep(
     back_to_python: semaphore.FifoSemaphore,
 ) -> int:
     """Up to a keyframe. Returns how many units it kept; one that it did not is in the receiver."""
-    count = 0
+    count: Any = np.int64(0)  # for a plain 0, Numba would compile its callee twice
     while (keeping.awake or not is_moving(state.motion)) and await_unit(source) == WHOLE:
         is_over = source.unit.keyframe or libc.now(keeping.now, libc.MONOTONIC) > keeping.until
         if is_over or not append(state, source, room, count):
             break
         count += 1
     semaphore.acquire(back_to_python, keeping.waiter)
-    return count
+    return int(count)
 
 
 @compiled
