@@ -232,7 +232,7 @@ def test_stalls_and_their_bursts_leave_pts_on_the_cameras_clock(
     clip = clips.write_clip(tmp_path / "a.mp4", PAN, rate=15)
     number = numbering(clip, device)
     rig.play(clip, "a")
-    with connected(rig.url("a"), device) as (_, take):
+    with connected(rig.url("a"), device, timeout=30) as (_, take):
         seen = [(number(frame := take()), frame.pts) for _ in range(5)]
         for stall in (4.3, 1.3):
             rig.freeze("a")

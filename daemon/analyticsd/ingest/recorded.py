@@ -68,13 +68,14 @@ class RecordedPackets:
                 if packet.pos is not None:
                     skipped |= packet.pos - self._position > _MOST_OVERHEAD
                     self._position = max(self._position, packet.pos + packet.size)
-                self._end, self._packets = max(self._end, _end_of(packet)), self._packets + 1
+                end = _end_of(packet)
+                self._end, self._packets = max(self._end, end), self._packets + 1
                 if packet.stream_index != self._video.index:
                     continue
                 late = (packet.pts or 0) * self._tick > self._video_end + self._interval / 2
                 if skipped and late and started and self._format in _SKIP_DAMAGE_SILENTLY:
                     yield _lost_packet()
-                self._video_end = max(self._video_end, _end_of(packet))
+                self._video_end = max(self._video_end, end)
                 self._frames += 1
                 skipped, started = False, started or packet.is_keyframe
                 if self._format in IN_DECODING_ORDER:
@@ -137,7 +138,7 @@ def _has_data(packet: Packet) -> bool:
 
 def _end_of(packet: Packet) -> float:
     stamp = max((stamp for stamp in (packet.pts, packet.dts) if stamp is not None), default=0)
-    return float((stamp + (packet.duration or 0)) * (packet.time_base or 0))
+    return (stamp + (packet.duration or 0)) * float(packet.time_base or 0)
 
 
 def _lost_packet() -> Packet:

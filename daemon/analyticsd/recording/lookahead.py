@@ -8,10 +8,12 @@ call takes along the boxes of the frames that follow, and those frames find thei
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from analyticsd.analytics.scene import Scene
-from analyticsd.frames import Crops, Detections, Floats, Frame
+from analyticsd.frames import Crops, Detections, Floats, Frame, Ints
 from analyticsd.inference.base import Device
+from analyticsd.jit import entry_point
 from analyticsd.records import NONE
 
 CROPS_AT_ONCE = 96  # one run of a classifier's engine
@@ -26,7 +28,8 @@ class Lookahead:
         self._device, self._models = scene.device(), scene.models.on_crops
         labels = scene.labels
         self._classes = [labels.kind_of_class == labels.kinds.get(m.on, NONE) for m in self._models]
-        self._confidence = scene.config.cameras[0].confidence or scene.models.detector.confidence
+        [camera] = scene.config.cameras
+        self._confidence = float(camera.confidence or scene.models.detector.confidence)
         self.end()
 
     def device(self) -> Device:
@@ -58,25 +61,47 @@ class Lookahead:
             return self._device.classify(classifier, frames, crops)
 
     def _classify_ahead(self, classifier: int, index: int, crops: Crops) -> Floats:
-        count, ahead = len(crops.frames), self._candidates(classifier, index + 1)
-        room = max(CROPS_AT_ONCE - count, 0)
-        stop = int(ahead.frames[room]) if len(ahead.frames) > room else len(self._frames)
-        taken = np.searchsorted(ahead.frames, stop)
-        owners = np.concatenate([crops.frames + np.int32(index), ahead.frames[:taken]])
-        boxes = np.concatenate([crops.boxes, ahead.boxes[:taken]])
+        wanted = self._classes[classifier], self._confidence, float(self._models[classifier].min_px)
+        rows, starts = self._detections
+        owners, boxes, stop = _with_later_boxes(index, crops.boxes, rows, starts, *wanted)
         answers = self._device.classify(classifier, self._frames, Crops(owners, boxes))
         keys = zip(owners.tolist(), *boxes.T.tolist(), strict=True)
         self._answers[classifier] = dict(zip(keys, answers, strict=True))
         self._reached[classifier] = stop
-        return answers[:count]
+        return answers[: len(crops.frames)]
 
-    def _candidates(self, classifier: int, first: int) -> Crops:
-        """From that frame on. One that is missing costs a call, and changes no answer."""
-        rows, starts = self._detections
-        rows, counts = rows[starts[first] :], np.diff(starts[first:])
-        owners = np.arange(first, len(self._frames), dtype=np.int32).repeat(counts)
-        wanted = self._classes[classifier][rows[:, 5].astype(np.intp)]
-        wanted &= rows[:, 4] >= self._confidence - 1e-6
-        wanted &= (rows[:, 2:4] - rows[:, :2]).max(axis=1) >= self._models[classifier].min_px
-        boxes = rows[wanted, :4].astype(np.float64).round(1)  # as `tracking.geometry.store` does
-        return Crops(owners[wanted], boxes.astype(np.float32))
+
+@entry_point
+def _with_later_boxes(
+    index: int,
+    needed: Floats,
+    rows: Floats,
+    starts: Ints,
+    classes: NDArray[np.bool_],
+    confidence: float,
+    min_px: float,
+) -> tuple[Ints, Floats, int]:
+    """Frame `index`'s crops, and those of as many whole frames after it as fit; and the first frame
+    left out. One that is missing costs a call, and changes no answer.
+
+    It is compiled because NumPy would give the GIL to the decode threads at each of its steps.
+    """
+    room = max(CROPS_AT_ONCE, len(needed))
+    owners, boxes = np.empty(room, np.int32), np.empty((room, 4), np.float32)
+    for count in range(len(needed)):
+        owners[count] = index
+        for side in range(4):
+            boxes[count, side] = needed[count, side]
+    count = len(needed)
+    for frame in range(index + 1, len(starts) - 1):
+        before = count
+        for row in rows[starts[frame] : starts[frame + 1]]:
+            large = max(row[2] - row[0], row[3] - row[1]) >= min_px
+            if not (classes[int(row[5])] and row[4] >= confidence - 1e-6 and large):
+                continue
+            if count == room:
+                return owners[:before], boxes[:before], frame
+            for side in range(4):  # as `tracking.geometry.store` rounds
+                boxes[count, side] = np.rint(np.float64(row[side]) * 10) / 10
+            owners[count], count = frame, count + 1
+    return owners[:count], boxes[:count], len(starts) - 1
