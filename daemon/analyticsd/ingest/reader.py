@@ -11,7 +11,7 @@ from functools import partial
 import structlog
 
 from analyticsd.decode import decoders_for
-from analyticsd.decode.base import AccessUnit, Busy, Damaged, OpenDecoder, Surface, sps_of
+from analyticsd.decode.base import AccessUnit, Busy, Damaged, OpenDecoder, Surface
 from analyticsd.decode.pool import DecoderPool
 from analyticsd.frames import Frame
 from analyticsd.inference.base import Target
@@ -24,8 +24,8 @@ from analyticsd.ingest.ffmpeg import is_file, is_idr
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.overflow import Strain
 from analyticsd.ingest.rtsp.source import RtspSource
-from analyticsd.ingest.sleep.onset import Onset
-from analyticsd.ingest.sleep.policy import WAKE_BYTES, is_drowsy, privacy_of
+from analyticsd.ingest.sleep.onset import Onset, usual_picture
+from analyticsd.ingest.sleep.policy import is_drowsy, privacy_of
 from analyticsd.ingest.sleep.sleeper import Sleeper
 from analyticsd.ingest.source import TRIES, Source, open_source
 
@@ -176,15 +176,9 @@ class Reader:
         drowsy = unit.keyframe and not unit.late and self._is_drowsy(time.monotonic())
         if not (drowsy and self._connection and is_idr(unit, self._stream)):
             return False
-        is_usual = (  # compiled code can read its socket, and the decoder has had its SPS
-            isinstance(source, RtspSource)
-            and source.receiver.state.socket.fd >= 0
-            and sps_of(unit, self._stream.codec) == self._chain.sps != b""
-            and len(unit.data) < WAKE_BYTES
-        )
-        fast = self._fast if is_usual and self._fast and self._fast.takes(self._chain) else None
-        onset = Onset(self._maker, self._connection, self._chain, fast.like if fast else None)
-        del self._chain, fast
+        like = usual_picture(source, self._fast, self._chain, unit)
+        onset = Onset(self._maker, self._connection, self._chain, like)
+        del self._chain, like
         self._fast = self._parameters = None
         unit.idr, self._idle_since = True, time.monotonic()
         self._sleeper = onset.sleep(source, unit, self._update_settings, self.cancelled)

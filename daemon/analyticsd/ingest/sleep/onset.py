@@ -3,28 +3,38 @@
 import threading
 from collections.abc import Callable
 
-from analyticsd.decode.base import AccessUnit, Surface
+from analyticsd.decode.base import AccessUnit, Surface, sps_of
 from analyticsd.decode.chain import DecoderChain
 from analyticsd.decode.pool import kind_of
 from analyticsd.ingest import lag
 from analyticsd.ingest.connection import Connection
+from analyticsd.ingest.fast_path import FastPath
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.rtsp.source import RtspSource
 from analyticsd.ingest.sleep.checkers import CheckersByKind
 from analyticsd.ingest.sleep.fast_sleep import FastSleep
-from analyticsd.ingest.sleep.policy import may_stay_asleep, privacy_of
+from analyticsd.ingest.sleep.policy import WAKE_BYTES, may_stay_asleep, privacy_of
 from analyticsd.ingest.sleep.sleeper import Sleeper, Wanted
 from analyticsd.ingest.source import Source
 
 _CHECKERS = CheckersByKind()
 
 
+def usual_picture(
+    source: Source, fast: FastPath | None, chain: DecoderChain, idr: AccessUnit
+) -> Surface | None:
+    """One like this IDR's, if the camera can sleep in compiled code. That must be able to read its
+    socket, and the decoder must have had its SPS."""
+    is_readable = isinstance(source, RtspSource) and source.receiver.state.socket.fd >= 0
+    is_usual = sps_of(idr, chain.stream.codec) == chain.sps != b"" and len(idr.data) < WAKE_BYTES
+    return fast.like if fast and fast.takes(chain) and is_readable and is_usual else None
+
+
 class Onset:
     def __init__(
         self, maker: FrameMaker, connection: Connection, chain: DecoderChain, like: Surface | None
     ) -> None:
-        """The caller must let go of `chain`. If it is on the fast path, with pictures `like`
-        this one, it can sleep in compiled code too."""
+        """The caller must let go of `chain`. `like` is from `usual_picture`."""
         assert connection.sleep
         self._maker, self._connection, self._sleep = maker, connection, connection.sleep
         chain.privacy = privacy_of(maker.camera.settings)
