@@ -1,15 +1,14 @@
 """Keeps glibc's heap from growing as cameras come and go. Another C library needs none of this."""
 
 import ctypes
-import math
-import time
+import threading
 
 ARENAS = 8
 
 _LIBC = ctypes.CDLL(None)
 _M_ARENA_MAX = -8
-_TRIMMING = 0.005  # of the time, at most: every thread that allocates may have to wait for it
-_next_trim = 0.0
+_TRIM_AFTER = 1.0  # seconds
+_trim_is_due = threading.Lock()
 
 
 def share_arenas() -> None:
@@ -21,8 +20,18 @@ def share_arenas() -> None:
 
 def trim() -> None:
     """Hands back what has been freed, such as the last connection's decoder."""
-    global _next_trim
-    if hasattr(_LIBC, "malloc_trim") and (started := time.monotonic()) >= _next_trim:
-        _next_trim = math.inf
+    if hasattr(_LIBC, "malloc_trim"):
         _LIBC.malloc_trim(0)
-        _next_trim = started + (time.monotonic() - started) / _TRIMMING
+
+
+def trim_soon() -> None:
+    """Once for all who ask meanwhile, since every thread that allocates may have to wait for it."""
+
+    def run() -> None:
+        _trim_is_due.release()
+        trim()
+
+    if _trim_is_due.acquire(blocking=False):
+        timer = threading.Timer(_TRIM_AFTER, run)
+        timer.daemon = True
+        timer.start()

@@ -71,6 +71,11 @@ class DecoderPool:
             self._idle[kind_of(chain)].append(_Idle(chain, time.monotonic()))
         self.close_idle()
 
+    def forget(self, kind: Kind) -> None:
+        """Closes the one that a camera would have taken, had it not gone while it slept."""
+        with suppress(IndexError):
+            self._idle[kind].pop()
+
     def close_idle(self) -> None:
         """For sleeping cameras to call now and then."""
         if (now := time.monotonic()) >= self._next_closing:

@@ -69,7 +69,7 @@ class Supervisor:
 
         def streaming() -> None:
             loop.call_soon_threadsafe(lambda: self._enter("streaming") if queue.open else None)
-            heap.trim()
+            heap.trim_soon()
 
         connection = Connection(self._batcher, queue, self._overflow, streaming, self._sleep)
         reader = Reader(

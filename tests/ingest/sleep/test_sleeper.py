@@ -1,6 +1,7 @@
 """A sleeper, with the test in the place of both the camera's thread and the batches."""
 
 import threading
+import weakref
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -187,6 +188,16 @@ def test_a_new_mask_wakes_a_camera_that_shares_decoders():
     camera.camera.settings = replace(camera.camera.settings, **MASKED)
     camera.send(1)
     assert camera.numbers(1) == [11] and not camera.state.asleep
+
+
+def test_a_camera_that_goes_while_asleep_leaves_no_decoder_behind():
+    opened = weakref.WeakSet()
+    pool = DecoderPool([lambda stream: opened.add(it := SoftwareDecoder(stream)) or it])
+    camera = Camera(pool=pool)
+    camera.check(1)
+    assert len(opened) == 1
+    camera.cancelled.set()
+    assert camera.sleeper.finish() is None and not opened
 
 
 def test_a_first_keyframe_that_shows_someone_is_published_once():

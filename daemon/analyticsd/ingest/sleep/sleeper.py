@@ -76,6 +76,7 @@ class Sleeper:
             self._state.asleep = False
             self.backlog.hurry()
         if self._cancelled.is_set():
+            self._sleep.pool.forget(self._wanted.kind)
             return None
         chain = self._sleep.pool.take(*self._wanted)
         catch_up = CatchUp(self._maker, self._connection, chain, self._published, self._cancelled)
