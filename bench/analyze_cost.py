@@ -1,9 +1,9 @@
-"""The CPU time that `analyze` itself spends on a frame, and the most frames a second that allows.
+"""The frames a second that `analyze` itself allows, and the CPU time that it spends on each.
 
     python -m bench.analyze_cost [FILES [FRAMES]]
 
 The device is a stand-in for a GPU that takes no time, and finds ten simulated walkers. The frames
-are so small that decoding them costs little, and that is subtracted. The rest holds the GIL.
+are so small that decoding them costs little.
 """
 
 import contextlib
@@ -51,8 +51,8 @@ class InstantDevice(HostMemory):
 
 
 def clocks() -> tuple[float, float]:
-    """The CPU time of all threads, and of this one."""
-    return time.process_time(), time.thread_time()
+    """The time, and the CPU time of all threads."""
+    return time.monotonic(), time.process_time()
 
 
 def blank_clip(path: Path, frames: int) -> Path:
@@ -64,14 +64,6 @@ def blank_clip(path: Path, frames: int) -> Path:
             output.mux(stream.encode(av.VideoFrame.from_ndarray(blank, "yuv420p")))
         output.mux(stream.encode(None))
     return path
-
-
-def decoding(path: Path) -> float:
-    started = time.process_time()
-    with av.open(str(path)) as container:
-        container.streams.video[0].codec_context.thread_count = 1
-        frames = sum(1 for _ in container.decode(video=0))
-    return (time.process_time() - started) / frames
 
 
 def run(source: Path, config: Path, boxes: list[np.ndarray]) -> tuple[float, float, int]:
@@ -101,11 +93,10 @@ def main(files: int = 1, frames: int = 3000) -> None:
         source = folder_of(clip, files) if files > 1 else clip
         config = write_config(scratch, tables)
         best = min(run(source, config, boxes) for _ in range(REPEATS))
-        whole, analysis, calls = np.divide(best, files * frames)
-        whole -= min(decoding(clip) for _ in range(REPEATS))
+    seconds, cpu, calls = np.divide(best, files * frames)
     print(
-        f"{files} x {frames} frames: {whole * 1e6:.0f} µs a frame, or at most {1 / whole:.0f} fps. "
-        f"The analysis thread takes {analysis * 1e6:.0f} µs, and makes {calls:.2f} calls to models"
+        f"{files} x {frames} frames: {1 / seconds:.0f} fps. "
+        f"Each takes {cpu * 1e6:.0f} µs of CPU time, and {calls:.2f} calls to models"
     )
 
 

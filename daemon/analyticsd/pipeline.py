@@ -92,7 +92,10 @@ class Pipeline:
         self._vacancies.release()
         if detected:
             timings.DETECT.observe(submitting + time.time() - asked)  # less its time in the queue
-            results = self.analyzer.analyze(*self.lookout.sift(batch.frames, detected))
+            sifted, started = self.lookout.sift(batch.frames, detected), time.monotonic()
+            results = self.analyzer.analyze(*sifted)
+            timings.CLASSIFY.observe(results.classifying)
+            timings.TRACK.observe(time.monotonic() - started - results.classifying)
             self.publish(results)
             self.lookout.note(results)
         for task in batch.tasks:

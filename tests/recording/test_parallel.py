@@ -1,7 +1,7 @@
 import random
 import threading
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
 
 import av
@@ -17,14 +17,14 @@ from analyticsd.inference.cpu.uploader import HostMemory
 from analyticsd.ingest.camera import CameraState
 from analyticsd.ingest.errors import CameraError
 from analyticsd.ingest.reader import Reader
-from analyticsd.recording.parallel import LANES, ParallelDecoder
+from analyticsd.recording.parallel import LANES, in_lanes
 from tests.support import clips
 
 PICTURES = [np.roll(clips.scene(96, 64), step, axis=1) for step in range(55)]
 
 
 def read(path, in_parallel, decoder=SoftwareDecoder, pixels=lambda yuv: yuv.y.tobytes()):
-    """All that the reader tells, and how many units each thread has decoded."""
+    """All that the reader tells, and how many keyframes each thread has decoded."""
     camera, threads = Camera(id="a", url=Secret(str(path))), Counter()
     state, told = CameraState(camera), []
 
@@ -34,14 +34,12 @@ def read(path, in_parallel, decoder=SoftwareDecoder, pixels=lambda yuv: yuv.y.to
         return made
 
     def count(decode, unit):
-        threads[threading.current_thread()] += 1
+        if unit and unit.keyframe:
+            threads[threading.current_thread()] += 1
         return decode(unit)
 
     with ExitStack() as stack:
-
-        def parallel(stream):
-            return stack.enter_context(closing(ParallelDecoder(camera, counting, stream)))
-
+        parallel = partial(in_lanes, stack, camera, counting)
         reader = Reader(
             state, HostMemory(), decoders=[parallel if in_parallel else counting], start=0
         )
@@ -58,7 +56,7 @@ def test_the_lanes_share_a_file_and_give_the_same_pictures(tmp_path, name, codec
     path = clips.write_clip(tmp_path / name, PICTURES, codec)
     told, threads = read(path, True)
     assert told == read(path, False)[0] and len(told[0]) == 55
-    assert sorted(threads.values()) == [15, 20, 20] and threading.current_thread() not in threads
+    assert sorted(threads.values()) == [2, 2, 2] and threading.current_thread() not in threads
 
 
 @pytest.mark.parametrize(
@@ -73,7 +71,7 @@ def test_the_lanes_share_a_file_and_give_the_same_pictures(tmp_path, name, codec
 def test_groups_that_are_not_independent_are_left_to_one_decoder(tmp_path, codec, options):
     path = clips.write_clip(tmp_path / "a.mkv", PICTURES, codec, **options)
     told, threads = read(path, True)
-    assert told == read(path, False)[0] and threads[threading.current_thread()] >= 55
+    assert told == read(path, False)[0] and threads[threading.current_thread()] >= 5
 
 
 def test_parameter_sets_that_come_once_reach_the_groups_after_them(tmp_path):

@@ -1,12 +1,10 @@
 """From a batch's boxes to its results: the scene, each stage in turn, and the encoder."""
 
-import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 
 import numpy as np
 
-from analyticsd import timings
 from analyticsd.analytics.classification import Classification
 from analyticsd.analytics.fields import Fields
 from analyticsd.analytics.json_encoder import JsonEncoder
@@ -49,13 +47,9 @@ class Analyzer:
         return analyzer.result()
 
     def analyze(self, frames: list[Frame], detected: Detected) -> Results:
-        started = time.monotonic()
         results = self.scene.update(frames, detected)
         results.detected = detected
-        self.complete(results)
-        timings.CLASSIFY.observe(results.classifying)
-        timings.TRACK.observe(time.monotonic() - started - results.classifying)
-        return results
+        return self.complete(results)
 
     def end(self, camera_ids: Iterable[str], reason: str) -> Results:
         """Ends these cameras' tracks."""

@@ -2,12 +2,16 @@
 
 import ctypes
 import sys
+from fractions import Fraction
 from typing import Any
 
 import av
 import av._core
+import numba
 import numpy as np
 from av.codec.context import CodecContext
+from av.container import InputContainer
+from av.stream import Stream
 from llvmlite.binding import add_symbol
 from numba import intc, uintp, void
 from numba.types import ExternalFunction
@@ -18,6 +22,7 @@ KNOWN = (
     and av.__version__.split(".")[0] in ("17", "18", "19")
     and av.library_versions["libavutil"][0] in (60, 61)
 )
+COMPILED = KNOWN and not numba.config.DISABLE_JIT
 SLOW_PATH = (
     f"PyAV {av.__version__} is not known to this release, so a process holds only a few dozen "
     "cameras. Install a wheel of PyAV 17, 18 or 19"
@@ -36,7 +41,17 @@ def _struct(size: int, /, **fields: tuple[str, int]) -> np.dtype[np.void]:
 
 
 # Both are larger than FFmpeg's own, which it is free to extend.
-PACKET = _struct(256, pts=("i8", 8), dts=("i8", 16), data=("u8", 24), size=("i4", 32))
+PACKET = _struct(
+    256,
+    pts=("i8", 8),
+    dts=("i8", 16),
+    data=("u8", 24),
+    size=("i4", 32),
+    stream_index=("i4", 36),
+    flags=("i4", 40),
+    duration=("i8", 64),
+    pos=("i8", 72),
+)
 FRAME = _struct(
     1024,
     data=("3u8", 0),
@@ -57,6 +72,9 @@ _LIBRARY = ctypes.CDLL(av._core.__file__)
 _side_data = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int)(
     ("av_frame_get_side_data", _LIBRARY)
 )
+_move_packet = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(
+    ("av_packet_move_ref", _LIBRARY)
+)
 
 
 def _function(name: str, signature: object) -> ExternalFunction:
@@ -65,6 +83,9 @@ def _function(name: str, signature: object) -> ExternalFunction:
     return ExternalFunction(f"pyav_{name}", signature)
 
 
+read_packet = _function("av_read_frame", intc(uintp, uintp))
+packet_side_data = _function("av_packet_get_side_data", uintp(uintp, intc, uintp))
+clear_packet = _function("av_packet_unref", void(uintp))
 send_packet = _function("avcodec_send_packet", intc(uintp, uintp))
 receive_frame = _function("avcodec_receive_frame", intc(uintp, uintp))
 move_frame = _function("av_frame_move_ref", void(uintp, uintp))
@@ -72,9 +93,17 @@ clear_frame = _function("av_frame_unref", void(uintp))
 copy_plane = _function("av_image_copy_plane", void(uintp, intc, uintp, intc, intc, intc))
 
 
-def address_of(wrapper: CodecContext | av.VideoFrame) -> int:
+def address_of(wrapper: CodecContext | InputContainer | av.Packet | av.VideoFrame) -> int:
     """Of FFmpeg's struct: the first field after the object's header and Cython's method table."""
     return ctypes.c_size_t.from_address(id(wrapper) + object.__basicsize__ + 8).value
+
+
+def packet_from(table: np.ndarray, stream: Stream) -> av.Packet:
+    """Takes over the first of a table's."""
+    packet = av.Packet()
+    _move_packet(address_of(packet), table.ctypes.data)
+    packet.stream, packet.time_base = stream, stream.time_base or Fraction()
+    return packet
 
 
 Look = tuple[int, int, int, int]  # width, height, pixel format, stride

@@ -44,6 +44,14 @@ class Yuv(NamedTuple):
             y.reshape(self.y.shape), u.reshape(self.u.shape), v.reshape(self.v.shape), self.colors
         )
 
+    def moved_to(self, addresses: list[int], strides: list[int], owner: object) -> "Yuv":
+        """Planes of the same shapes, in memory that `owner` keeps."""
+        y, u, v = (
+            np.asarray(_Memory(address, shape, stride, owner))
+            for address, shape, stride in zip(addresses, self.shapes, strides, strict=True)
+        )
+        return Yuv(y, u, v, self.colors)
+
     @property
     def shifts(self) -> tuple[int, int]:
         """1 for each of x and y along which two pixels share their chroma."""
@@ -67,6 +75,25 @@ class GpuYuv(NamedTuple):
     @property
     def shapes(self) -> list[tuple[int, ...]]:
         return [(plane.height, plane.width) for plane in self.planes]
+
+    def moved_to(self, addresses: list[int], strides: list[int], owner: object) -> "GpuYuv":
+        places = zip(self.planes, addresses, strides, strict=False)
+        planes = [GpuPlane(at, like.width, like.height, stride) for like, at, stride in places]
+        return GpuYuv(planes, self.colors, owner)
+
+
+class _Memory:
+    """An array that is made of it keeps it, and so the owner."""
+
+    def __init__(self, address: int, shape: tuple[int, ...], stride: int, owner: object) -> None:
+        self._owner = owner
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": "|u1",
+            "data": (address, False),
+            "shape": shape,
+            "strides": (stride, 1),
+        }
 
 
 @lru_cache

@@ -56,7 +56,7 @@ class Target(Protocol):
 
 
 class Device(Target, Protocol):
-    """`submit` and `classify` may run at the same time, each on one thread of its own."""
+    """`submit` and `classify` may run at the same time, each on one thread at a time."""
 
     name: str
     max_batch: int

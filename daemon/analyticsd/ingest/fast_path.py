@@ -14,7 +14,7 @@ from analyticsd.decode.software import SoftwareDecoder
 from analyticsd.decode.yuv import GpuYuv
 from analyticsd.frames import Frame
 from analyticsd.inference.base import Lease, PictureBuffer
-from analyticsd.ingest import loop, step
+from analyticsd.ingest import demuxer, loop, step
 from analyticsd.ingest.batcher import LazyFrame
 from analyticsd.ingest.connection import Connection
 from analyticsd.ingest.frame_maker import FrameMaker
@@ -172,6 +172,7 @@ def compile_ahead() -> None:
     with turn(_SPARE_CORES, Waiter.new()):
         keeping.compile_ahead(state, source)
     loop.skip(state, source, 0.0)
+    demuxer.compile_ahead()
     if libav.KNOWN:
         idle, buffers = loop.LoopState.new(), loop.Buffer.table(2)
         loop.run(idle, state, source, _SPARE_CORES, buffers, FifoSemaphore.new(value=1))

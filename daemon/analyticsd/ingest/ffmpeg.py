@@ -10,12 +10,12 @@ from pathlib import Path
 
 import av
 import numpy as np
-from av import Packet
 
 from analyticsd.config.schema import Camera
 from analyticsd.config.secret import shown
 from analyticsd.decode.base import AccessUnit, Stream
 from analyticsd.frames import Pixels as Bytes
+from analyticsd.ingest.demuxer import AnyPacket, PlainPacket
 from analyticsd.ingest.errors import AuthError, CameraError
 from analyticsd.ingest.recorded import IN_DECODING_ORDER, RecordedPackets
 
@@ -56,7 +56,8 @@ class FfmpegSource:
     def units(self) -> Iterator[AccessUnit | None]:
         with _explained(self._camera):
             if self.stream.recorded:
-                yield from map(self._unit, RecordedPackets(self._container, self.interval))
+                packets = RecordedPackets(self._container, self.interval, is_file(self._camera))
+                yield from map(self._unit, packets)
             else:
                 yield from self._live()
 
@@ -73,12 +74,16 @@ class FfmpegSource:
             yield unit
             asked = time.monotonic()
 
-    def _unit(self, packet: Packet) -> AccessUnit:
+    def _unit(self, packet: AnyPacket) -> AccessUnit:
         stamp = packet.pts * self._tick if packet.pts is not None and self._tick else math.nan
-        data, corrupt = np.frombuffer(memoryview(packet), np.uint8), packet.is_corrupt
+        if isinstance(packet, PlainPacket):
+            unit = AccessUnit(packet.data, stamp, False)
+        else:
+            data, corrupt = np.frombuffer(memoryview(packet), np.uint8), packet.is_corrupt
+            unit = AccessUnit(data, stamp, packet.is_keyframe, corrupt=corrupt, demuxed=packet)
         if self.stream.codec == "hevc":
-            _hide_sei(data, self.stream)
-        return AccessUnit(data, stamp, packet.is_keyframe, corrupt=corrupt, demuxed=packet)
+            _hide_sei(unit.data, self.stream)
+        return unit
 
     def close(self) -> None:
         self._container.close()

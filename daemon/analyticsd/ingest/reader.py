@@ -24,6 +24,7 @@ from analyticsd.ingest.ffmpeg import is_file, is_idr
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.overflow import Strain
 from analyticsd.ingest.rtsp.source import RtspSource
+from analyticsd.ingest.runs import Run, RunDecoder, in_runs
 from analyticsd.ingest.sleep.onset import Onset, usual_picture
 from analyticsd.ingest.sleep.policy import is_drowsy, privacy_of
 from analyticsd.ingest.sleep.sleeper import Sleeper
@@ -62,6 +63,7 @@ class Reader:
         self._idle_since: float | None = time.monotonic()  # waiting for the camera, not working
         self._lost_before = camera.lost_packets
         self._fast: FastPath | None = None
+        self._runs = None if start is None else RunDecoder()
         self._parameters: int | None = None  # of the last keyframe that Python decoded
         self._strain = Strain(connection.overflow if connection else None)
 
@@ -108,6 +110,9 @@ class Reader:
                 if self.cancelled.is_set():
                     return
                 if unit is None:
+                    continue
+                if isinstance(unit, list):
+                    yield from self._frames_of(unit)
                     continue
                 self._idle_since = None
                 if source.stream is not self._stream:
@@ -156,12 +161,14 @@ class Reader:
         if self._follows_references:
             h264.note_parameters(state.references, stream.extradata)
 
-    def _units(self, source: Source) -> Iterator[AccessUnit | None]:
+    def _units(self, source: Source) -> Iterator[AccessUnit | Run | None]:
         if source.client == "own":
             return pacing.throttled(source.units())
-        if source.stream.recorded and self._start is None:
+        if not source.stream.recorded:
+            return source.units()
+        if self._start is None:
             return pacing.played(source.units(), self._pause)
-        return source.units()
+        return in_runs(source.units(), source.stream)
 
     def _pause(self, seconds: float) -> None:
         self._idle_since = None  # a file is never silent
@@ -262,12 +269,23 @@ class Reader:
                 arrival = float(state.arrival) if self._start is None else self._start + pts
                 yield self._maker.make(surface, arrival, pts)
 
+    def _frames_of(self, run: Run) -> Iterator[Frame]:
+        """Until a keyframe's own picture is out, the size and format of the next are unknown."""
+        state, maker, runs = self._state, self._maker, self._runs
+        assert runs and self._start is not None
+        while run and (state.pending or state.waiting or not runs.is_ready):
+            yield from self._frames(self._decode(run.pop(0)))
+        for surface, pts in runs.accepted(state, run) if run else ():
+            yield maker.make(maker.shaped(surface), self._start + pts, pts)
+
     def _note(self, surface: Surface) -> None:
         decoder, connection = self._chain.decoder, self._connection
         self._camera.decoder, first, self.has_decoded = decoder.name, not self.has_decoded, True
         if first:  # if ours has failed, it has one try on the next connection
             own = self._camera.client == "own"
             self._camera.failures = 0 if own else min(self._camera.failures, TRIES - 1)
+        if self._runs:
+            self._runs.follow(decoder, surface)
         if not connection:
             return
         if first and connection.overflow and decoder.name == "nvdec":

@@ -9,6 +9,7 @@ from av import Packet
 from av.container import InputContainer
 
 from analyticsd.ingest.clock import REORDERING
+from analyticsd.ingest.demuxer import AnyPacket, file_packets
 from analyticsd.ingest.errors import CameraError
 
 _LOOKAHEAD = 17  # packets: more than any run of B-frames
@@ -20,8 +21,9 @@ IN_DECODING_ORDER = "avi", "asf", "mpeg", "h264", "hevc"  # their B-frames have 
 
 
 class RecordedPackets:
-    def __init__(self, container: InputContainer, interval: float) -> None:
+    def __init__(self, container: InputContainer, interval: float, is_file: bool) -> None:
         self._container, self._interval = container, interval
+        self._all = file_packets(container) if is_file else container.demux()
         self._format = container.format.name.partition(",")[0]
         self._video = video = container.streams.video[0]
         self._tick = float(video.time_base or interval)
@@ -30,7 +32,7 @@ class RecordedPackets:
         self._position = self._packets = self._frames = 0
         self._failure: str | None = None
 
-    def __iter__(self) -> Iterator[Packet]:
+    def __iter__(self) -> Iterator[AnyPacket]:
         """Raises `CameraError` after the last packet, if the file is not whole."""
         yield from self._stamped(self._demuxed())
         start = self._start * self._tick
@@ -60,17 +62,17 @@ class RecordedPackets:
             return self._end, whole if whole > start else start + whole
         return 0, 0
 
-    def _demuxed(self) -> Iterator[Packet]:
+    def _demuxed(self) -> Iterator[AnyPacket]:
         """From the first keyframe on. A corrupt packet stands for what the demuxer has skipped."""
-        skipped = started = False
+        skipped, started, video = False, False, self._video.index
         try:
-            for packet in filter(_has_data, self._container.demux()):
+            for packet in filter(_has_data, self._all):
                 if packet.pos is not None:
                     skipped |= packet.pos - self._position > _MOST_OVERHEAD
                     self._position = max(self._position, packet.pos + packet.size)
                 end = _end_of(packet)
                 self._end, self._packets = max(self._end, end), self._packets + 1
-                if packet.stream_index != self._video.index:
+                if packet.stream_index != video:
                     continue
                 late = (packet.pts or 0) * self._tick > self._video_end + self._interval / 2
                 if skipped and late and started and self._format in _SKIP_DAMAGE_SILENTLY:
@@ -87,7 +89,7 @@ class RecordedPackets:
         except IndexError:  # PyAV's, at the end, if damage has looked like another stream
             pass
 
-    def _stamped(self, packets: Iterator[Packet]) -> Iterator[Packet]:
+    def _stamped(self, packets: Iterator[AnyPacket]) -> Iterator[AnyPacket]:
         """A step forward is a gap, and is kept. A step back is a new clock, and is closed up."""
         interval, reordering = self._interval / self._tick, REORDERING / self._tick
         latest, shift, previous = -interval, None, None
@@ -109,12 +111,12 @@ class RecordedPackets:
             packet.pts = round(pts)
             yield packet
 
-    def _is_reordered(self, packet: Packet) -> bool:
+    def _is_reordered(self, packet: AnyPacket) -> bool:
         ordered = packet.is_keyframe or self._format in IN_DECODING_ORDER
         return self._video.codec_context.has_b_frames and not ordered
 
 
-def _agree(following: deque[Packet], raw: int, before: float) -> bool:
+def _agree(following: deque[AnyPacket], raw: int, before: float) -> bool:
     """Whether the next packets go along with a jump in time. If not, one timestamp is damaged."""
     stamps = [packet.pts for packet in following if packet.pts is not None]
     if raw < before:
@@ -122,8 +124,8 @@ def _agree(following: deque[Packet], raw: int, before: float) -> bool:
     return len(stamps) < _LOOKAHEAD or max(stamps) > raw or max(stamps) < before
 
 
-def _with_lookahead(packets: Iterator[Packet]) -> Iterator[tuple[Packet, deque[Packet]]]:
-    window: deque[Packet] = deque()
+def _with_lookahead(packets: Iterator[AnyPacket]) -> Iterator[tuple[AnyPacket, deque[AnyPacket]]]:
+    window: deque[AnyPacket] = deque()
     for packet in packets:
         window.append(packet)
         if len(window) > _LOOKAHEAD:
@@ -132,11 +134,11 @@ def _with_lookahead(packets: Iterator[Packet]) -> Iterator[tuple[Packet, deque[P
         yield window.popleft(), window
 
 
-def _has_data(packet: Packet) -> bool:
+def _has_data(packet: AnyPacket) -> bool:
     return packet.size > 0
 
 
-def _end_of(packet: Packet) -> float:
+def _end_of(packet: AnyPacket) -> float:
     stamp = max((stamp for stamp in (packet.pts, packet.dts) if stamp is not None), default=0)
     return (stamp + (packet.duration or 0)) * float(packet.time_base or 0)
 

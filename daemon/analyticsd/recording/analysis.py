@@ -4,13 +4,13 @@ import math
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 
 import structlog
 
 from analyticsd.analytics.analyzer import Analyzer
 from analyticsd.analytics.results import Results
 from analyticsd.decode import decoders_for
-from analyticsd.decode.base import Decoder, Stream
 from analyticsd.decode.software import SoftwareDecoder
 from analyticsd.drawing import Output, Overlay
 from analyticsd.errors import AnalyticsError
@@ -23,7 +23,7 @@ from analyticsd.messages import Alert
 from analyticsd.pictures import Capture
 from analyticsd.recording.footage import Footage, name_of
 from analyticsd.recording.live import newest_frames
-from analyticsd.recording.parallel import ParallelDecoder
+from analyticsd.recording.parallel import in_lanes
 from analyticsd.sinks.snapshots import SnapshotWriter
 
 log = structlog.get_logger()
@@ -110,14 +110,10 @@ class Recording:
     def _every_frame(self, stopping: threading.Event, in_parallel: bool) -> Iterator[Frame]:
         first, *others = decoders = decoders_for(self._device.nvdec, self._device.gstreamer)
         with ExitStack() as stack:
-
-            def open_parallel(stream: Stream) -> Decoder:
-                return stack.enter_context(closing(ParallelDecoder(self._camera, first, stream)))
-
             if self._footage.is_still:  # the CPU has decoded it before other decoders have opened
                 decoders = [SoftwareDecoder]
             elif in_parallel:
-                decoders = [open_parallel, *others]
+                decoders = [partial(in_lanes, stack, self._camera, first), *others]
             reader = Reader(self._state, self._device, decoders=decoders, start=self._start)
             reader.cancelled = stopping
             yield from reader.frames()

@@ -2,11 +2,12 @@
 
 decode threads    one file each (decoding.py)
   -> a queue      of chunks: a few consecutive frames of one file
-caller's thread   submits a batch of chunks, of any files, and analyses the batch before it
+detect thread     runs the models on a batch of chunks, of any files (detecting.py)
+  -> a queue      of one batch
+caller's thread   analyses each frame in its own file's scene
 """
 
 import threading
-from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import pairwise
@@ -16,10 +17,11 @@ import numpy as np
 from structlog.contextvars import bound_contextvars
 
 from analyticsd.analytics.results import Results
-from analyticsd.frames import Detections, Frame
-from analyticsd.inference.base import Detected, Detecting
+from analyticsd.frames import Detections
+from analyticsd.inference.base import Detected
 from analyticsd.recording.analysis import Recording
-from analyticsd.recording.decoding import Chunk, Decoders, Open
+from analyticsd.recording.decoding import Decoders, Open
+from analyticsd.recording.detecting import Batch, DetectThread
 from analyticsd.recording.files import File
 from analyticsd.recording.loader import Loader
 
@@ -31,22 +33,14 @@ class Failure(NamedTuple):
     error: Exception
 
 
-class _Batch(NamedTuple):
-    chunks: list[Chunk]
-    frames: list[Frame]
-    detecting: Detecting | None
-
-
 class Batches:
     """Set `stopping` to end the results early. The files under way still get their ends."""
 
     def __init__(self, loader: Loader, files: Sequence[File], open_: Open) -> None:
         """`open_` is called on the decode threads."""
         self.stopping, self.finished = threading.Event(), 0
-        self._device, self._lookahead = loader.device, loader.lookahead
-        self._files, self._open = files, open_
+        self._loader, self._files, self._open = loader, files, open_
         self._under_way: dict[Recording, File] = {}
-        self._submitted: deque[_Batch] = deque()
 
     @property
     def progress(self) -> float:
@@ -55,34 +49,23 @@ class Batches:
 
     def results(self) -> Generator[Results | Failure, None, None]:
         """Each file's are in order, and those of different files are interleaved."""
-        decoders = Decoders(self._files, self._open, self._device)
+        decoders = Decoders(self._files, self._open, self._loader.device)
         with closing(decoders), closing(self):
-            for chunks in decoders.batches(self.stopping):
-                frames = [frame for chunk in chunks for frame in chunk.frames]
-                detecting = self._device.submit(frames) if frames else None
-                self._submitted.append(_Batch(chunks, frames, detecting))
-                if len(self._submitted) == self._device.in_flight:
-                    yield from self._analyze(self._submitted.popleft())
-            while self._submitted:
-                yield from self._analyze(self._submitted.popleft())
+            with closing(DetectThread(self._loader, decoders)) as detector:
+                for batch in detector.batches(self.stopping):
+                    yield from self._analyze(batch)
             for recording in list(self._under_way):
                 yield from self._end(recording)
 
     def close(self) -> None:
-        """Completes the outputs, and lets go of frames only once the device has read them."""
+        """Completes the outputs."""
         with ExitStack() as stack:
             for recording in self._under_way:
                 stack.callback(recording.close)
-            for batch in self._submitted:
-                if batch.detecting:
-                    batch.detecting()
 
-    def _analyze(self, batch: _Batch) -> Iterator[Results | Failure]:
-        each: Iterator[Detected] = iter(())
-        if batch.detecting:
-            detections, excess = batch.detecting()
-            self._lookahead.begin(batch.frames, detections)
-            each = _by_frame(detections, excess)
+    def _analyze(self, batch: Batch) -> Iterator[Results | Failure]:
+        self._loader.lookahead.begin(batch.frames, batch.answers)
+        each = _by_frame(*batch.detected) if batch.detected else iter(())
         for file, recording, frames, is_last, error in batch.chunks:
             if self.stopping.is_set():
                 return
@@ -97,7 +80,6 @@ class Batches:
             self.finished += is_last
             if error:
                 yield Failure(file, error)
-        self._lookahead.end()
 
     def _end(self, recording: Recording) -> Iterator[Results]:
         with closing(recording):

@@ -17,7 +17,7 @@ from analyticsd.recording.parallel import LANES
 from analyticsd.threads import start_thread
 
 MOST_THREADS = 16  # they fill the seven NVDEC engines of an H100
-_CHUNK = 4  # frames; waking a thread for each would cost more than analysing it
+_CHUNK = 8  # frames; waking a thread for each would cost more than analysing it
 
 Open = Callable[[File], Recording]
 

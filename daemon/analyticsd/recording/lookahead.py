@@ -1,36 +1,50 @@
-"""Classifies crops for many frames in one call, though the frames are analysed one by one.
+"""Classifies crops for a whole batch at once, though its frames are analysed one by one.
 
 Which crops a frame needs depends on the answers for the frames before it. But they are among the
-detector's boxes, and an accelerator takes little longer for a hundred crops than for one. So a
-call takes along the boxes of the frames that follow, and those frames find their answers waiting.
+detector's boxes, and an accelerator takes little longer for a hundred crops than for one. So all
+are classified ahead, on the detect thread, and each frame finds its answers waiting.
 """
 
-from typing import Any, cast
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from analyticsd.analytics.scene import Scene
+from analyticsd.analytics.scene import Scene, checked, plain
 from analyticsd.frames import Crops, Detections, Floats, Frame, Ints
 from analyticsd.inference.base import Device
-from analyticsd.jit import entry_point
+from analyticsd.jit import compiled, entry_point
 from analyticsd.records import NONE
 
-CROPS_AT_ONCE = 96  # one run of a classifier's engine
+_MOST_OF_A_FRAME = 64  # crops; more take longer than a call for the few that it needs
 
-_Key = tuple[float, ...]  # a frame's index in the batch, and a box
+
+class Answers(NamedTuple):
+    """One model's, for a batch. Frame i has the rows from `starts[i]` to `starts[i + 1]`."""
+
+    boxes: Floats
+    rows: Floats
+    starts: Ints
 
 
 class Lookahead:
     """Stands for the device in each source's scene."""
 
     def __init__(self, scene: Scene) -> None:
-        self._device, self._models = scene.device(), scene.models.on_crops
-        labels = scene.labels
-        self._classes = [labels.kind_of_class == labels.kinds.get(m.on, NONE) for m in self._models]
-        [camera] = scene.config.cameras
-        self._confidence = float(camera.confidence or scene.models.detector.confidence)
-        self.end()
+        self._device, self._lock = scene.device(), threading.Lock()
+        [camera], models, labels = scene.config.cameras, scene.models, scene.labels
+        self._confidence = float(camera.confidence or models.detector.confidence)
+        allowed = set(models.attributes if camera.attributes is None else camera.attributes)
+        used = [any(a.name in allowed for a in model.attributes) for model in models.classifiers]
+        self._models = [
+            (model, (labels.kind_of_class == labels.kinds.get(model.on, NONE)) & is_used)
+            for model, is_used in zip(
+                models.on_crops, (*used, scene.config.tracking.enabled), strict=False
+            )
+        ]
+        self.begin([], [])
 
     def device(self) -> Device:
         """A CPU gains nothing from larger calls."""
@@ -39,69 +53,77 @@ class Lookahead:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._device, name)
 
-    def begin(self, frames: list[Frame], detections: Detections) -> None:
-        """Before a batch's frames are analysed, in their order."""
-        self._frames, self._detections = frames, detections
-        self._indices = {id(frame): index for index, frame in enumerate(frames)}
+    def answers(self, frames: list[Frame], detections: Detections) -> list[Answers]:
+        """On the detect thread."""
+        if self.device() is self._device:
+            return []
+        rows, starts = plain(detections.rows, np.float32), plain(detections.starts, np.int32)
+        every = []
+        for number, (model, classes) in enumerate(self._models):
+            least = self._confidence, float(model.min_px if model.attributes else 0)
+            owners, boxes, firsts = _candidates(rows, starts, classes, *least)
+            answers = np.empty((0, model.width), np.float32)
+            if len(boxes):
+                answers = self._ask(number, frames, Crops(owners, boxes))
+            every.append(Answers(boxes, checked(answers, (len(boxes), model.width)), firsts))
+        return every
 
-    def end(self) -> None:
-        self._frames, self._indices = [], {}
-        self._answers: list[dict[_Key, Floats]] = [{} for _ in self._models]
-        self._reached = [0] * len(self._models)  # the first frame that no call has taken along
+    def begin(self, frames: list[Frame], answers: Sequence[Answers]) -> None:
+        """Before a batch's frames are analysed."""
+        self._indices = {id(frame): index for index, frame in enumerate(frames)}
+        self._answers = answers
 
     def classify(self, classifier: int, frames: list[Frame], crops: Crops) -> Floats:
-        if (index := self._indices.get(id(frames[0]))) is None:
-            return self._device.classify(classifier, frames, crops)
-        if index >= self._reached[classifier]:
-            return self._classify_ahead(classifier, index, crops)
-        try:
-            known = self._answers[classifier]
-            return np.array([known[(index, *box)] for box in crops.boxes.tolist()])
-        except KeyError:  # such as a head that was estimated
+        if (index := self._indices.get(id(frames[0]))) is not None:
+            found = _look_up(*self._answers[classifier], index, crops.boxes)
+            if len(found):
+                return found
+        return self._ask(classifier, frames, crops)  # such as for a head that was estimated
+
+    def _ask(self, classifier: int, frames: list[Frame], crops: Crops) -> Floats:
+        with self._lock:
             return self._device.classify(classifier, frames, crops)
 
-    def _classify_ahead(self, classifier: int, index: int, crops: Crops) -> Floats:
-        wanted = self._classes[classifier], self._confidence, float(self._models[classifier].min_px)
-        rows, starts = self._detections
-        owners, boxes, stop = _with_later_boxes(index, crops.boxes, rows, starts, *wanted)
-        answers = self._device.classify(classifier, self._frames, Crops(owners, boxes))
-        keys = zip(owners.tolist(), *boxes.T.tolist(), strict=True)
-        self._answers[classifier] = dict(zip(keys, answers, strict=True))
-        self._reached[classifier] = stop
-        return answers[: len(crops.frames)]
+
+# These are compiled because NumPy would give the GIL to the decode threads at each of its steps.
 
 
 @entry_point
-def _with_later_boxes(
-    index: int,
-    needed: Floats,
-    rows: Floats,
-    starts: Ints,
-    classes: NDArray[np.bool_],
-    confidence: float,
-    min_px: float,
-) -> tuple[Ints, Floats, int]:
-    """Frame `index`'s crops, and those of as many whole frames after it as fit; and the first frame
-    left out. One that is missing costs a call, and changes no answer.
-
-    It is compiled because NumPy would give the GIL to the decode threads at each of its steps.
-    """
-    room = max(CROPS_AT_ONCE, len(needed))
-    owners, boxes = np.empty(room, np.int32), np.empty((room, 4), np.float32)
-    for count in range(len(needed)):
-        owners[count] = index
-        for side in range(4):
-            boxes[count, side] = needed[count, side]
-    count = len(needed)
-    for frame in range(index + 1, len(starts) - 1):
-        before = count
+def _candidates(
+    rows: Floats, starts: Ints, classes: NDArray[np.bool_], confidence: float, min_px: float
+) -> tuple[Ints, Floats, Ints]:
+    """Each crop's frame and box, and each frame's first crop. One that is missing costs a call,
+    and changes no answer."""
+    owners, boxes = np.empty(len(rows), np.int32), np.empty((len(rows), 4), np.float32)
+    firsts, count = np.zeros(len(starts), np.int32), 0
+    for frame in range(len(starts) - 1):
         for row in rows[starts[frame] : starts[frame + 1]]:
-            large = max(row[2] - row[0], row[3] - row[1]) >= min_px
-            if not (classes[int(row[5])] and row[4] >= confidence - 1e-6 and large):
-                continue
-            if count == room:
-                return owners[:before], boxes[:before], frame
-            for side in range(4):  # as `tracking.geometry.store` rounds
-                boxes[count, side] = np.rint(np.float64(row[side]) * 10) / 10
-            owners[count], count = frame, count + 1
-    return owners[:count], boxes[:count], len(starts) - 1
+            large = max(row[2] - row[0], row[3] - row[1]) >= min_px - 0.1
+            if classes[int(row[5])] and row[4] >= confidence - 1e-6 and large:
+                for side in range(4):  # as `tracking.geometry.store` rounds
+                    boxes[count, side] = np.rint(np.float64(row[side]) * 10) / 10
+                owners[count], count = frame, count + 1
+        if count > firsts[frame] + _MOST_OF_A_FRAME:
+            count = firsts[frame]
+        firsts[frame + 1] = count
+    return owners[:count], boxes[:count], firsts
+
+
+@entry_point
+def _look_up(boxes: Floats, rows: Floats, starts: Ints, frame: int, needed: Floats) -> Floats:
+    """A row for each needed box, or none if one is missing."""
+    found = np.empty((len(needed), rows.shape[1]), np.float32)
+    for index in range(len(needed)):
+        at = starts[frame]
+        while at < starts[frame + 1] and not _is_same(boxes[at], needed[index]):
+            at += 1
+        if at == starts[frame + 1]:
+            return found[:0]
+        for column in range(rows.shape[1]):
+            found[index, column] = rows[at, column]
+    return found
+
+
+@compiled
+def _is_same(a: Floats, b: Floats) -> bool:
+    return bool(a[0] == b[0] and a[1] == b[1] and a[2] == b[2] and a[3] == b[3])

@@ -4,20 +4,21 @@ Each lane reads the file for itself, ahead of the reader, and decodes every thir
 At the first thing that could make a picture differ, the usual decoder takes over for good.
 """
 
+import itertools
 import queue
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 from analyticsd.config.schema import Camera
-from analyticsd.decode.base import AccessUnit, OpenDecoder, Stream, Surface
+from analyticsd.decode.base import AccessUnit, Decoder, OpenDecoder, Stream, Surface
 from analyticsd.ingest.ffmpeg import FfmpegSource
+from analyticsd.ingest.runs import Run, RunDecoder, in_runs
 from analyticsd.threads import start_thread
 
 LANES = 3
-_PIXELS_AHEAD = 64 * 1920 * 1080  # of each lane
-_MOST_AHEAD = 64  # frames
+_RUNS_AHEAD = 9  # of each lane: some 60 frames of 1080p
 _LONGEST_GROUP = 1000  # frames; its coded pictures are kept
 # The types of the NAL units of an IDR picture, and of parameter sets.
 _TYPES = {"h264": ({5}, {7, 8}), "hevc": ({19, 20}, {32, 33, 34})}
@@ -25,18 +26,21 @@ _TYPES = {"h264": ({5}, {7, 8}), "hevc": ({19, 20}, {32, 33, 34})}
 _Decoded = tuple[tuple[float, int], Surface]  # with its unit's time and size
 
 
-class ParallelDecoder:
+def in_lanes(stack: ExitStack, camera: Camera, usual: OpenDecoder, stream: Stream) -> Decoder:
+    """Just the `usual` decoder, where lanes cannot help. The `stack` closes them."""
+    if stream.codec not in _TYPES or stream.demuxed.has_b_frames:
+        return usual(stream)
+    return stack.enter_context(closing(_ParallelDecoder(camera, usual, stream)))
+
+
+class _ParallelDecoder:
     def __init__(self, camera: Camera, open_decoder: OpenDecoder, stream: Stream) -> None:
         self._usual, self._stream = open_decoder(stream), stream
         self.name = self._usual.name
         self._group: list[AccessUnit] = []  # since the last keyframe
         self._groups = 0
         self._parameters: list[bytes] | None = None  # that came with the first keyframe
-        count = LANES if stream.codec in _TYPES and not self.reorders else 0
-        ahead = min(
-            _PIXELS_AHEAD // max(stream.demuxed.width * stream.demuxed.height, 1), _MOST_AHEAD
-        )
-        self._lanes = [_Lane(camera, open_decoder, n, max(ahead, 1)) for n in range(count)]
+        self._lanes = [_Lane(camera, open_decoder, number) for number in range(LANES)]
 
     @property
     def reorders(self) -> bool:
@@ -63,7 +67,7 @@ class ParallelDecoder:
             return None
         self._groups += unit.keyframe
         decoded = self._lanes[(self._groups - 1) % LANES].take()
-        if not decoded or decoded[0] != (unit.stamp, len(unit.data)):  # the reader has skipped some
+        if not decoded or decoded[0] != _mark(unit):  # the reader has skipped some
             return None
         if unit.keyframe:
             self._group = []
@@ -88,16 +92,15 @@ class ParallelDecoder:
 
 
 class _Lane:
-    def __init__(self, camera: Camera, open_decoder: OpenDecoder, number: int, ahead: int) -> None:
-        self._decoded: queue.Queue[_Decoded | None] = queue.Queue(ahead)
-        self._closing, self._ended = threading.Event(), False
+    def __init__(self, camera: Camera, open_decoder: OpenDecoder, number: int) -> None:
+        self._runs: queue.Queue[list[_Decoded] | None] = queue.Queue(_RUNS_AHEAD)
+        self._decoded = itertools.chain.from_iterable(iter(self._runs.get, None))
+        self._closing = threading.Event()
         start_thread("decode", lambda: self._run(camera, open_decoder, number))
 
     def take(self) -> _Decoded | None:
         """None at the end, or after a fault, which the usual decoder will meet and report."""
-        decoded = None if self._ended else self._decoded.get()
-        self._ended = decoded is None
-        return decoded
+        return next(self._decoded, None)
 
     def close(self) -> None:
         self._closing.set()
@@ -107,17 +110,36 @@ class _Lane:
     def _run(self, camera: Camera, open_decoder: OpenDecoder, number: int) -> None:
         try:
             with closing(FfmpegSource(camera)) as source:
-                decoder, group = open_decoder(source.stream), -1
-                for unit in filter(None, source.units()):
-                    group += unit.keyframe
-                    if self._closing.is_set():
+                decoder, runs = open_decoder(source.stream), RunDecoder()
+                for next_ in in_runs(self._own(source, number), source.stream):
+                    units = next_ if isinstance(next_, list) else [next_]
+                    if runs.is_ready and units is next_:
+                        surfaces = runs.one_for_each(units)
+                    elif surfaces := _one_for_each(decoder, units):
+                        runs.follow(decoder, surfaces[-1])
+                    self._runs.put(list(zip(map(_mark, units), surfaces, strict=False)))
+                    if len(surfaces) < len(units):
                         return
-                    if group % LANES == number:
-                        if len(surfaces := decoder.decode(unit)) != 1:
-                            return
-                        self._decoded.put(((unit.stamp, len(unit.data)), surfaces[0]))
         finally:
-            self._decoded.put(None)
+            self._runs.put(None)
+
+    def _own(self, source: FfmpegSource, number: int) -> Iterator[AccessUnit]:
+        group = -1
+        for unit in filter(None, source.units()):
+            group += unit.keyframe
+            if self._closing.is_set():
+                return
+            if group % LANES == number:
+                yield unit
+
+
+def _one_for_each(decoder: Decoder, units: Run) -> list[Surface]:
+    pictures = itertools.takewhile(lambda made: len(made) == 1, map(decoder.decode, units))
+    return [surface for [surface] in pictures]
+
+
+def _mark(unit: AccessUnit) -> tuple[float, int]:
+    return unit.stamp, len(unit.data)
 
 
 def _nals(unit: AccessUnit, stream: Stream) -> Iterator[tuple[int, memoryview]]:

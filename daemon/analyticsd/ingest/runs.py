@@ -1,0 +1,178 @@
+"""Decodes a file several frames at a time, without the GIL. Keyframes go through Python."""
+
+import time
+import weakref
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+from analyticsd.decode import libav
+from analyticsd.decode.base import AccessUnit, Decoder, Stream, Surface
+from analyticsd.decode.software import SoftwareDecoder
+from analyticsd.frames import Pixels as Bytes
+from analyticsd.inference.base import Lease
+from analyticsd.ingest import step
+from analyticsd.ingest.errors import CameraError
+from analyticsd.ingest.loop import LoopState, is_as_expected, send
+from analyticsd.ingest.step import StreamState
+from analyticsd.jit import address_of, blocking, compiled
+from analyticsd.records import NONE, Record, Table
+
+_LONGEST = 8  # units
+_MOST_PIXELS = _LONGEST * 1920 * 1088  # a run's pictures are freed together
+_MOST_HELD = 32  # pictures that a decoder may have held back
+
+Run = list[AccessUnit]
+
+
+class _Joined(NamedTuple):
+    data: Bytes
+    starts: Table[int]
+    stamps: Table[float]
+
+
+class _Picture(Record):
+    frame: Annotated[Any, libav.FRAME]
+    wanted: bool
+    pts: float
+
+
+def in_runs(units: Iterator[AccessUnit | None], stream: Stream) -> Iterator[AccessUnit | Run]:
+    """Gathers those that are nothing but their data."""
+    pixels = max(stream.demuxed.width * stream.demuxed.height, 1)
+    length, run = min(max(_MOST_PIXELS // pixels, 1), _LONGEST), Run()
+    try:
+        for unit in filter(None, units):
+            if run and (unit.demuxed is not None or len(run) == length):
+                yield run
+                run = []
+            if unit.demuxed is None:
+                run.append(unit)
+            else:
+                yield unit
+    except CameraError:
+        yield run
+        raise
+    yield run
+
+
+class RunDecoder:
+    """Takes over from a decoder for the pictures that are like its last."""
+
+    def __init__(self) -> None:
+        self.is_ready, self._loop, self._tables = False, LoopState.new(), _Tables()
+
+    def follow(self, decoder: Decoder, surface: Surface) -> None:
+        """After each surface that the decoder has given in Python."""
+        self.is_ready = False
+        if isinstance(decoder, SoftwareDecoder) and decoder.look:
+            self.is_ready, self._decoder, self._like = True, decoder, surface
+            self._loop.decoder, self._loop.look[:] = libav.address_of(decoder.context), decoder.look
+
+    def accepted(self, state: StreamState, run: Run) -> list[tuple[Surface, float]]:
+        """Takes a run through the decode step. Returns the pictures to analyse, with their pts."""
+        pictures = self._tables.borrow()
+        count = _step_through(self._loop, state, _joined(run), time.monotonic(), pictures.what)
+        return self._surfaces(pictures, count)
+
+    def one_for_each(self, run: Run) -> list[Surface]:
+        """Stops at the first unit that does not give exactly one picture."""
+        pictures = self._tables.borrow()
+        count = _decode_each(self._loop, _joined(run), pictures.what)
+        return [surface for surface, _ in self._surfaces(pictures, count)]
+
+    def _surfaces(self, owner: Lease, count: int) -> list[tuple[Surface, float]]:
+        (like, _, aspect), pictures = self._like, owner.what[:count]
+        frames = pictures["frame"]
+        columns = frames["data"], frames["linesize"], pictures["pts"], pictures["wanted"]
+        return [
+            (Surface(like.moved_to(planes, strides, owner), 0, aspect), pts)
+            for planes, strides, pts, wanted in zip(*(c.tolist() for c in columns), strict=True)
+            if wanted
+        ]
+
+
+class _Tables:
+    """Each holds a run's pictures until they are dropped. A later run frees them, with no GIL."""
+
+    def __init__(self) -> None:
+        self._idle: list[Table[_Picture]] = []
+        weakref.finalize(self, _clear_all, self._idle).atexit = False
+
+    def borrow(self) -> Lease:
+        table = self._idle.pop(0) if self._idle else _Picture.table(_LONGEST + _MOST_HELD)
+        return Lease(table, self._give_back)
+
+    def _give_back(self, table: Table[_Picture]) -> None:
+        self._idle.append(table)
+
+
+def _clear_all(tables: list[Table[_Picture]]) -> None:
+    for table in tables:
+        _clear(table)
+
+
+def _joined(run: Run) -> _Joined:
+    data = np.frombuffer(bytearray().join([unit.data.data for unit in run]), np.uint8)
+    starts: Any = np.array([0, *accumulate(len(unit.data) for unit in run)])
+    stamps: Any = np.array([unit.stamp for unit in run], np.float64)
+    return _Joined(data, starts, stamps)
+
+
+@blocking
+def _step_through(
+    loop: LoopState, state: StreamState, run: _Joined, now: float, pictures: Table[_Picture]
+) -> int:
+    _clear(pictures)
+    count = 0
+    for index in range(len(run.stamps)):
+        data = run.data[run.starts[index] : run.starts[index + 1]]
+        if not step.admit(state, data, run.stamps[index], False, False, False, now, 0.0):
+            continue
+        made = _decode(loop, data, state.units, pictures[count:])
+        if made == NONE:
+            step.lose(state, step.DAMAGE)
+            continue
+        for picture in pictures[count : count + made]:
+            picture.wanted, picture.pts = step.accept(state, picture.frame["pts"]), state.pts
+        count += made
+    return count
+
+
+@blocking
+def _decode_each(loop: LoopState, run: _Joined, pictures: Table[_Picture]) -> int:
+    _clear(pictures)
+    for index in range(len(run.stamps)):
+        data = run.data[run.starts[index] : run.starts[index + 1]]
+        if _decode(loop, data, index, pictures[index:]) != 1:
+            return index
+        pictures[index].wanted = True
+    return len(run.stamps)
+
+
+@compiled
+def _decode(loop: LoopState, data: Bytes, number: int, pictures: Table[_Picture]) -> int:
+    """Returns how many pictures have come, or NONE for damage."""
+    if not send(loop, data, number):
+        return NONE
+    count, sound, status = 0, True, 0
+    while count < len(pictures):
+        status = libav.receive_frame(loop.decoder, address_of(loop.frame))
+        if status < 0:
+            break
+        sound &= is_as_expected(loop)
+        libav.move_frame(address_of(pictures[count].frame), address_of(loop.frame))
+        count += 1
+    if sound and (count or status == libav.AGAIN):
+        return count
+    _clear(pictures[:count])
+    return NONE
+
+
+@blocking
+def _clear(pictures: Table[_Picture]) -> None:
+    for picture in pictures:
+        if picture.frame["data"][0]:
+            libav.clear_frame(address_of(picture.frame))
