@@ -21,7 +21,7 @@ def test_the_layout_of_a_frame_is_ffmpegs():
 
 def test_the_place_of_a_decoders_device_is_ffmpegs():
     """It is the field before one whose place FFmpeg tells."""
-    context, find = av.CodecContext.create("h264", "r"), libav._LIBRARY["av_opt_find"]
+    context, find = av.CodecContext.create("h264", "r"), libav.LIBRARY["av_opt_find"]
     find.restype = ctypes.c_void_p
     option = find(ctypes.c_void_p(libav.address_of(context)), b"hwaccel_flags", None, 0, 0)
     assert ctypes.c_int.from_address(option + 16).value == libav.DEVICE_AT + 8

@@ -6,7 +6,6 @@ from fractions import Fraction
 from typing import Any
 
 import av
-import av._core
 import numba
 import numpy as np
 from av.codec.context import CodecContext
@@ -16,12 +15,16 @@ from llvmlite.binding import add_symbol
 from numba import intc, uintp, void
 from numba.types import ExternalFunction
 
+from analyticsd.decode.wrappers import LIBRARY, find_places
+
 # The layouts below hold for these releases; with any other, every frame goes through Python.
-KNOWN = (
+_IS_KNOWN_RELEASE = (
     sys.platform == "linux"
     and av.__version__.split(".")[0] in ("17", "18", "19")
     and av.library_versions["libavutil"][0] in (60, 61)
 )
+_PLACES = find_places() if _IS_KNOWN_RELEASE else {}
+KNOWN = bool(_PLACES)
 COMPILED = KNOWN and not numba.config.DISABLE_JIT
 SLOW_PATH = (
     f"PyAV {av.__version__} is not known to this release, so a process holds only a few dozen "
@@ -68,18 +71,17 @@ _FRAME_KNOWN_BYTES = 324
 DEVICE_AT = 560  # AVCodecContext.hw_device_ctx
 _DISPLAY_MATRIX = 6  # AV_FRAME_DATA_DISPLAYMATRIX
 
-_LIBRARY = ctypes.CDLL(av._core.__file__)
 _side_data = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int)(
-    ("av_frame_get_side_data", _LIBRARY)
+    ("av_frame_get_side_data", LIBRARY)
 )
 _move_packet = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(
-    ("av_packet_move_ref", _LIBRARY)
+    ("av_packet_move_ref", LIBRARY)
 )
 
 
 def _function(name: str, signature: object) -> ExternalFunction:
     # Under a name of our own, since OpenCV brings another FFmpeg into the process.
-    add_symbol(f"pyav_{name}", ctypes.cast(_LIBRARY[name], ctypes.c_void_p).value)
+    add_symbol(f"pyav_{name}", ctypes.cast(LIBRARY[name], ctypes.c_void_p).value)
     return ExternalFunction(f"pyav_{name}", signature)
 
 
@@ -94,8 +96,8 @@ copy_plane = _function("av_image_copy_plane", void(uintp, intc, uintp, intc, int
 
 
 def address_of(wrapper: CodecContext | InputContainer | av.Packet | av.VideoFrame) -> int:
-    """Of FFmpeg's struct: the first field after the object's header and Cython's method table."""
-    return ctypes.c_size_t.from_address(id(wrapper) + object.__basicsize__ + 8).value
+    """Of FFmpeg's struct."""
+    return ctypes.c_size_t.from_address(id(wrapper) + _PLACES[type(wrapper)]).value
 
 
 def packet_from(table: np.ndarray, stream: Stream) -> av.Packet:
@@ -140,4 +142,4 @@ def use_cuda_stream(decoder: CodecContext, stream: int) -> None:
 def clear_frames(*tables: np.ndarray) -> None:
     for frames in tables:
         for index in range(len(frames)):
-            _LIBRARY.av_frame_unref(ctypes.c_void_p(frames[index:].ctypes.data))
+            LIBRARY.av_frame_unref(ctypes.c_void_p(frames[index:].ctypes.data))
