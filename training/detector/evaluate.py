@@ -13,7 +13,6 @@ from torch import Tensor
 from training.detector.boxes import anchor_grid, decode, pairwise_iou, share_inside
 from training.detector.scenes import GREY, LABELS, Scene, corners, read_picture, read_scenes
 
-WIDTH, HEIGHT = 640, 384
 NMS_IOU = 0.45
 PUBLISHED = 0.4
 
@@ -21,17 +20,18 @@ PUBLISHED = 0.4
 class Model:
     """Persons and heads are its first two classes. Undescribed, it takes BGR, as YOLOX does."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, size: tuple[int, int]) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
         self.session = onnxruntime.InferenceSession(path, options)
         description = self.session.get_modelmeta().custom_metadata_map.get("analyticsd", "{}")
         self.takes_rgb = json.loads(description).get("color") == "rgb"
-        self.anchors = anchor_grid(WIDTH, HEIGHT)
+        self.size, self.anchors = size, anchor_grid(*size)
 
     def __call__(self, picture: np.ndarray) -> dict[str, Tensor]:
         """For each class, rows of corners and score, best first."""
-        canvas, scale, margins = letterbox(picture if self.takes_rgb else picture[..., ::-1])
+        ordered = picture if self.takes_rgb else picture[..., ::-1]
+        canvas, scale, margins = letterbox(ordered, *self.size)
         images = canvas.transpose(2, 0, 1)[None].astype(np.float32)
         raw = torch.from_numpy(self.session.run(None, {"images": images})[0][0])
         boxes = (decode(raw, self.anchors) - torch.tensor(margins * 2)) / scale
@@ -41,12 +41,14 @@ class Model:
         return {label: suppress(found[classes == index]) for index, label in enumerate(LABELS)}
 
 
-def letterbox(picture: np.ndarray) -> tuple[np.ndarray, float, tuple[int, int]]:
-    scale = min(WIDTH / picture.shape[1], HEIGHT / picture.shape[0])
+def letterbox(
+    picture: np.ndarray, columns: int, rows: int
+) -> tuple[np.ndarray, float, tuple[int, int]]:
+    scale = min(columns / picture.shape[1], rows / picture.shape[0])
     width, height = round(picture.shape[1] * scale), round(picture.shape[0] * scale)
-    left, top = (WIDTH - width) // 2, (HEIGHT - height) // 2
+    left, top = (columns - width) // 2, (rows - height) // 2
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-    canvas = np.full((HEIGHT, WIDTH, 3), GREY, np.uint8)
+    canvas = np.full((rows, columns, 3), GREY, np.uint8)
     canvas[top : top + height, left : left + width] = cv2.resize(
         picture, (width, height), interpolation=method
     )
@@ -115,6 +117,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path, nargs="+")
     parser.add_argument("--data", type=Path, nargs="+", required=True, help="folders or indexes")
+    parser.add_argument("--size", type=int, nargs=2, default=(640, 384), metavar=("W", "H"))
     arguments = parser.parse_args()
 
     scenes = [scene for scene in read_scenes(arguments.data, "val") if scene["exhaustive"]]
@@ -122,7 +125,7 @@ def main() -> None:
         raise SystemExit("no val scene lists an `exhaustive` class, so there is nothing to score")
     for path in arguments.models:
         print(path)
-        report(Model(path), scenes)
+        report(Model(path, arguments.size), scenes)
 
 
 if __name__ == "__main__":
