@@ -7,14 +7,19 @@ import signal
 import threading
 import weakref
 from collections import Counter
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import av
 import cv2
+import numpy as np
 import pytest
 
 from analyticsd.decode.software import SoftwareDecoder
-from analyticsd.recording import Recording
+from analyticsd.errors import AnalyticsError
+from analyticsd.inference.cpu import CpuDevice
+from analyticsd.recording import Recording, decoding, lookahead
 from bench.process import analyticsd, write_config
 from tests.support import clips
 
@@ -97,6 +102,50 @@ def test_one_file_is_detected_and_classified_in_batches(run, folder, alone, like
     [device] = like_a_gpu
     assert list(map(len, device.batches)) == [20]
     assert device.calls == 2  # the classifier, and appearance
+
+
+def test_a_model_whose_answers_the_camera_does_not_publish_is_not_run(run, folder, like_a_gpu):
+    run(folder / "day/in.mp4", camera_defaults={"attributes": []}, tracking={"enabled": False})
+    assert like_a_gpu[0].calls == 0
+
+
+def test_crops_that_were_not_foreseen_give_the_same(run, folder, alone, like_a_gpu):
+    with mock.patch.object(lookahead, "_candidates", partial(none_of, lookahead._candidates)):
+        assert comparable(run(file := folder / "day/in.mp4", **SITE).told) == alone[str(file)]
+    assert like_a_gpu[0].calls > 2
+
+
+def test_a_crowded_frame_is_not_classified_ahead():
+    rows = np.tile(np.float32([0, 0, 30, 30, 0.9, 0]), (64 + 65 + 2, 1))
+    starts = np.int32([0, 64, 129, 131])
+    owners, _, firsts = lookahead._candidates(rows, starts, np.array([True]), 0.4, 24.0)
+    assert (owners.tolist(), firsts.tolist()) == ([0] * 64 + [2] * 2, [0, 64, 64, 66])
+
+
+def none_of(candidates, rows, starts, classes, *least):
+    return candidates(rows, starts, classes & False, *least)
+
+
+def test_large_frames_make_smaller_batches(run, tmp_path, like_a_gpu, monkeypatch):
+    monkeypatch.setattr(decoding, "_FULL_HD", 160 * 90)
+    assert not run(clips.write_clip(tmp_path / "a.mp4", walk())).error
+    assert list(map(len, like_a_gpu[0].batches)) == [8, 8, 4]
+
+
+def test_a_device_that_fails_ends_the_command_with_its_error(run, folder, like_a_gpu, monkeypatch):
+    def fail(*_):
+        raise AnalyticsError("the device is lost")
+
+    monkeypatch.setattr(CpuDevice, "detect", fail)
+    assert run(folder).error == "the device is lost"
+    assert_threads_end()
+
+
+def assert_threads_end():
+    for thread in threading.enumerate():
+        if thread.name == "decode":
+            thread.join(30)
+            assert not thread.is_alive()
 
 
 @pytest.mark.gpu
@@ -190,9 +239,7 @@ def test_ctrl_c_ends_the_tracks_of_every_file(run, folder, like_a_gpu, monkeypat
     assert result.error and kinds["frame"] == 18 and kinds["track_start"] == kinds["track_end"] > 0
     assert sum(map(frames_in, (tmp_path / "out").rglob("*.*"))) == 18
     assert like_a_gpu[0].waiting == 0
-    for thread in (thread for thread in threading.enumerate() if thread.name == "decode"):
-        thread.join(30)
-        assert not thread.is_alive()
+    assert_threads_end()
 
 
 def frames_in(path):

@@ -18,6 +18,7 @@ from analyticsd.threads import start_thread
 
 MOST_THREADS = 16  # they fill the seven NVDEC engines of an H100
 _CHUNK = 8  # frames; waking a thread for each would cost more than analysing it
+_FULL_HD = 1920 * 1088  # a larger frame counts as several, which bounds the memory
 
 Open = Callable[[File], Recording]
 
@@ -57,7 +58,7 @@ class Decoders:
                 with suppress(queue.Empty):
                     if chunk := self._next(timeout=0.1):
                         chunks.append(chunk)
-                        room -= len(chunk.frames) or 1  # so that bad files cannot pile up
+                        room -= _room_for(chunk.frames) or 1  # so that bad files cannot pile up
             yield chunks
 
     def close(self) -> None:
@@ -85,10 +86,16 @@ class Decoders:
             with closing(recording.frames(self._cancelled, self._in_parallel)) as decoded:
                 for frame in decoded:
                     frames.append(frame)
-                    if len(frames) == self._size:
+                    if _room_for(frames) >= self._size:
                         self._chunks.put(Chunk(file, recording, frames))
                         frames = []
         except Exception as error:  # whatever one file causes, the others go on
             self._chunks.put(Chunk(file, recording, frames, True, error))
         else:
             self._chunks.put(Chunk(file, recording, frames, True))
+
+
+def _room_for(frames: list[Frame]) -> int:
+    return (
+        len(frames) * max(round(frames[0].width * frames[0].height / _FULL_HD), 1) if frames else 0
+    )
