@@ -2,6 +2,7 @@
 
 import gc
 import random
+from fractions import Fraction
 from unittest import mock
 
 import av
@@ -25,6 +26,14 @@ KINDS = {
     "hevc": ("libx265", {}),
     "hevc with open groups": ("libx265", {"x265-params": "log-level=none:keyint=20:bframes=3"}),
 }
+
+
+@pytest.fixture
+def tables(monkeypatch):
+    """Those that are made for runs' pictures."""
+    made, table = [], runs._Picture.table
+    monkeypatch.setattr(runs._Picture, "table", lambda n: made.append(table(n)) or made[-1])
+    return made
 
 
 def frames_of(path, device=None, **settings):
@@ -83,6 +92,36 @@ def test_a_file_whose_size_and_colours_change(tmp_path, options):
     assert read(path) == read(path, False) and len(read(path)[0]) == 75
 
 
+@pytest.mark.parametrize("b_frames", [0, 2])
+@pytest.mark.parametrize("change", [{"size": 64}, {"aspect": 2, "colorspace": "ITU601"}])
+def test_a_change_that_the_file_does_not_flag_as_a_keyframe(tmp_path, change, b_frames):
+    options = {"x265-params": f"log-level=none:keyint=99:bframes={b_frames}"}
+    second = [picture[:, : change.get("size")] for picture in PAN]
+    changed = options | {key: value for key, value in change.items() if key != "size"}
+    first = clips.write_clip(tmp_path / "a.hevc", PAN, "libx265", **options)
+    coded = clips.packets_of(first)
+    coded += clips.packets_of(clips.write_clip(tmp_path / "b.hevc", second, "libx265", **changed))
+    with av.open(str(first)) as like, av.open(str(path := tmp_path / "c.mkv"), "w") as output:
+        stream = output.add_stream_from_template(like.streams.video[0])
+        for number, packet in enumerate(map(av.Packet, coded)):
+            packet.stream, packet.time_base, packet.is_keyframe = (
+                stream,
+                Fraction(1, 30),
+                not number,
+            )
+            packet.pts = packet.dts = number
+            output.mux(packet)
+    told = read(path)
+    assert told == read(path, False) and told[1:3] == (2 * len(PAN), 0)
+    assert told[0][0][2:5] != told[0][-1][2:5]
+
+
+def test_pictures_that_max_fps_passes_over_are_not_kept(tmp_path, tables):
+    reading, _ = frames_of(clips.write_clip(tmp_path / "a.mp4", PAN, g="99"), max_fps=5)
+    frames = list(reading)
+    assert sum(each["frame"]["data"].any(axis=1).sum() for each in tables) == len(frames) - 1 == 7
+
+
 def test_only_keyframes_go_through_python(tmp_path, monkeypatch):
     units, decode = [], SoftwareDecoder.decode
     monkeypatch.setattr(SoftwareDecoder, "decode", lambda d, u: units.append(u) or decode(d, u))
@@ -90,16 +129,14 @@ def test_only_keyframes_go_through_python(tmp_path, monkeypatch):
     assert [unit.keyframe for unit in units if unit] == [True] * 5
 
 
-def test_pictures_are_freed_with_the_last_plane_that_is_kept(tmp_path, monkeypatch):
-    made, table = [], runs._Picture.table
-    monkeypatch.setattr(runs._Picture, "table", lambda n: made.append(table(n)) or made[-1])
+def test_pictures_are_freed_with_the_last_plane_that_is_kept(tmp_path, tables):
     reading, _ = frames_of(clips.write_clip(tmp_path / "a.mp4", PAN * 4))
     gc.disable()
     try:
         [plane] = [frame.picture.u for number, frame in enumerate(reading) if number == 3]
-        assert len(made) <= 3 and any(each["frame"]["data"].any() for each in made)
+        assert len(tables) <= 3 and any(each["frame"]["data"].any() for each in tables)
         del plane
-        assert not any(each["frame"]["data"].any() for each in made)
+        assert not any(each["frame"]["data"].any() for each in tables)
     finally:
         gc.enable()
 

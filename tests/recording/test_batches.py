@@ -19,7 +19,8 @@ import pytest
 from analyticsd.decode.software import SoftwareDecoder
 from analyticsd.errors import AnalyticsError
 from analyticsd.inference.cpu import CpuDevice
-from analyticsd.recording import Recording, decoding, lookahead
+from analyticsd.ingest import runs
+from analyticsd.recording import Recording, lookahead
 from bench.process import analyticsd, write_config
 from tests.support import clips
 
@@ -127,9 +128,14 @@ def none_of(candidates, rows, starts, classes, *least):
 
 
 def test_large_frames_make_smaller_batches(run, tmp_path, like_a_gpu, monkeypatch):
-    monkeypatch.setattr(decoding, "_FULL_HD", 160 * 90)
+    monkeypatch.setattr(runs, "_FULL_HD", 160 * 90)
     assert not run(clips.write_clip(tmp_path / "a.mp4", walk())).error
     assert list(map(len, like_a_gpu[0].batches)) == [8, 8, 4]
+
+
+def test_batches_are_as_large_as_allowed(run, folder, like_a_gpu):
+    run(folder / "day/in.mp4", runtime={"device": "cpu", "max_batch": 12})
+    assert list(map(len, like_a_gpu[0].batches)) == [12, 8]
 
 
 def test_a_device_that_fails_ends_the_command_with_its_error(run, folder, like_a_gpu, monkeypatch):

@@ -49,6 +49,8 @@ class NvdecDecoder(SoftwareDecoder):
             raise CannotDecode("the picture is too narrow")
         if self.is_turned:
             raise CannotDecode("the picture is to be turned")
+        if self._probe:  # it must see every unit until it has a picture
+            self.look = None
         planes = [GpuPlane(p.buffer_ptr, p.width, p.height, p.line_size) for p in frame.planes]
         return GpuYuv(planes, colors_of(frame), frame)
 

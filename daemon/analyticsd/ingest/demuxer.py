@@ -34,7 +34,7 @@ class PlainPacket(msgspec.Struct, gc=False):
     dts: int | None
     duration: int
     time_base: float
-    data: Bytes
+    data: Bytes  # only the video's
 
     is_keyframe: ClassVar = False
     is_corrupt: ClassVar = False
@@ -52,10 +52,13 @@ def file_packets(container: InputContainer) -> Iterator[AnyPacket]:
         return
     table, plain, status = np.zeros(_AT_ONCE, libav.PACKET), np.empty(_AT_ONCE, bool), 0
     ticks, rows = [float(stream.time_base or 0) for stream in container.streams], table[_FIELDS]
+    number = video.index
     while status >= 0:
-        count, status = _read(libav.address_of(container), video.index, table, plain)
+        count, status = _read(libav.address_of(container), number, table, plain)
         packets = [
-            _plain(ticks, *row) if plain[index] else libav.packet_from(table[index:], video)
+            _plain(ticks[row[0]], row[0] == number, row)
+            if plain[index]
+            else libav.packet_from(table[index:], video)
             for index, row in enumerate(rows[:count].tolist())
             if row[0] < len(ticks)  # damage can look like another stream
         ]
@@ -73,18 +76,17 @@ def compile_ahead() -> None:
         _clear(nothing)
 
 
-def _plain(
-    ticks: list[float], stream: int, size: int, pos: int, pts: int, dts: int, length: int, at: int
-) -> PlainPacket:
+def _plain(tick: float, is_video: bool, row: list[int]) -> PlainPacket:
+    stream, size, pos, pts, dts, duration, address = row
     return PlainPacket(
         stream,
         size,
         None if pos == -1 else pos,
         None if pts == libav.NO_STAMP else pts,
         None if dts == libav.NO_STAMP else dts,
-        length,
-        ticks[stream],
-        np.frombuffer(bytearray(ctypes.string_at(at, size)), np.uint8),
+        duration,
+        tick,
+        np.frombuffer(bytearray(ctypes.string_at(address, size * is_video)), np.uint8),
     )
 
 

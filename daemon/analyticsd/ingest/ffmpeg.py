@@ -20,6 +20,7 @@ from analyticsd.ingest.errors import AuthError, CameraError
 from analyticsd.ingest.recorded import IN_DECODING_ORDER, RecordedPackets
 
 _UNSTAMPED = ("mpjpeg", "mjpeg", "h264", "hevc")  # FFmpeg invents their times, at 25 fps
+_HEVC_STARTS = *range(16, 22), 33  # the NAL unit types of random access points, and the SPS
 
 
 class FfmpegSource:
@@ -123,20 +124,32 @@ def is_idr(unit: AccessUnit, stream: Stream) -> bool:
     """FFmpeg tells only whether a unit is a keyframe. Each JPEG is as good as an IDR."""
     if unit.idr or not unit.keyframe or stream.codec not in ("h264", "hevc"):
         return unit.idr or stream.codec == "mjpeg"
-    headers = unit.data[_nal_starts(unit.data, stream)].tolist()
+    headers = [unit.data.data[start] for start in _nal_starts(unit.data, stream)]
     return any(h >> 1 in (19, 20) if stream.codec == "hevc" else h & 0x1F == 5 for h in headers)
 
 
-def _nal_starts(data: Bytes, stream: Stream) -> list[int]:
-    extradata, told_at = stream.extradata, 21 if stream.codec == "hevc" else 4
+def may_change_format(unit: AccessUnit, stream: Stream) -> bool:
+    """Whether it has an SPS or starts a sequence, even if its file does not call it a keyframe."""
+    data, is_hevc = unit.data.data, stream.codec == "hevc"
+    slices, starting = (range(32), _HEVC_STARTS) if is_hevc else (range(1, 6), (5, 7))
+    for start in _nal_starts(unit.data, stream):
+        kind = data[start] >> 1 & 0x3F if is_hevc else data[start] & 0x1F
+        if kind in starting or kind in slices:
+            return kind in starting
+    return False
+
+
+def _nal_starts(unit_data: Bytes, stream: Stream) -> Iterator[int]:
+    data, extradata, told_at = unit_data.data, stream.extradata, 21 if stream.codec == "hevc" else 4
     if len(extradata) <= told_at + 1 or extradata[0] != 1:
-        return [found.end() for found in re.finditer(rb"(?s)\x00\x00\x01(?=.)", data.data)]
-    starts: list[int] = []
+        yield from (found.end() for found in re.finditer(rb"(?s)\x00\x00\x01(?=.)", data))
+        return
     at, width = 0, (extradata[told_at] & 3) + 1  # each NAL unit follows its length
-    while at + width < len(data) and len(starts) < 1000:
-        starts.append(at + width)
-        at += width + int.from_bytes(data[at : at + width].tobytes(), "big")
-    return starts
+    for _ in range(1000):
+        if at + width >= len(data):
+            return
+        yield at + width
+        at += width + int.from_bytes(data[at : at + width], "big")
 
 
 def _subject(camera: Camera) -> str:

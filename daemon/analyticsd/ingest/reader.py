@@ -64,6 +64,7 @@ class Reader:
         self._lost_before = camera.lost_packets
         self._fast: FastPath | None = None
         self._runs = None if start is None else RunDecoder()
+        self._last_alone = 0  # a unit's number
         self._parameters: int | None = None  # of the last keyframe that Python decoded
         self._strain = Strain(connection.overflow if connection else None)
 
@@ -124,7 +125,7 @@ class Reader:
                 if self._falls_asleep(source, unit):
                     continue
                 yield from self._frames(self._decode(unit))
-                self._idle_since = time.monotonic()
+                self._idle_since, self._last_alone = time.monotonic(), int(state.units)
                 if isinstance(source, RtspSource):
                     self._run_fast_path(source, unit.keyframe)
         except CameraError as error:
@@ -270,10 +271,10 @@ class Reader:
                 yield self._maker.make(surface, arrival, pts)
 
     def _frames_of(self, run: Run) -> Iterator[Frame]:
-        """Until a keyframe's own picture is out, the size and format of the next are unknown."""
+        """Until the picture of the last unit outside a run is out, the format is unknown."""
         state, maker, runs = self._state, self._maker, self._runs
         assert runs and self._start is not None
-        while run and (state.pending or state.waiting or not runs.is_ready):
+        while run and (state.highest < self._last_alone or state.waiting or not runs.is_ready):
             yield from self._frames(self._decode(run.pop(0)))
         for surface, pts in runs.accepted(state, run) if run else ():
             yield maker.make(maker.shaped(surface), self._start + pts, pts)

@@ -15,13 +15,14 @@ from analyticsd.frames import Pixels as Bytes
 from analyticsd.inference.base import Lease
 from analyticsd.ingest import step
 from analyticsd.ingest.errors import CameraError
+from analyticsd.ingest.ffmpeg import may_change_format
 from analyticsd.ingest.loop import LoopState, is_as_expected, send
 from analyticsd.ingest.step import StreamState
 from analyticsd.jit import address_of, blocking, compiled
 from analyticsd.records import NONE, Record, Table
 
-_LONGEST = 8  # units
-_MOST_PIXELS = _LONGEST * 1920 * 1088  # a run's pictures are freed together
+_LONGEST = 8  # units of up to 1080p; a run's pictures are freed together
+_FULL_HD = 1920 * 1080
 _MOST_HELD = 32  # pictures that a decoder may have held back
 
 Run = list[AccessUnit]
@@ -40,22 +41,27 @@ class _Picture(Record):
 
 
 def in_runs(units: Iterator[AccessUnit | None], stream: Stream) -> Iterator[AccessUnit | Run]:
-    """Gathers those that are nothing but their data."""
-    pixels = max(stream.demuxed.width * stream.demuxed.height, 1)
-    length, run = min(max(_MOST_PIXELS // pixels, 1), _LONGEST), Run()
+    """Gathers those that are nothing but their data, and keep the pictures' format."""
+    length, run = max(_LONGEST // in_full_hd(stream.demuxed.width, stream.demuxed.height), 1), Run()
     try:
         for unit in filter(None, units):
-            if run and (unit.demuxed is not None or len(run) == length):
+            alone = unit.demuxed is not None or may_change_format(unit, stream)
+            if run and (alone or len(run) == length):
                 yield run
                 run = []
-            if unit.demuxed is None:
-                run.append(unit)
-            else:
+            if alone:
                 yield unit
+            else:
+                run.append(unit)
     except CameraError:
         yield run
         raise
     yield run
+
+
+def in_full_hd(width: int, height: int) -> int:
+    """For how many frames one of this size counts, where memory is to be bounded."""
+    return max(round(width * height / _FULL_HD), 1)
 
 
 class RunDecoder:
@@ -137,6 +143,8 @@ def _step_through(
             continue
         for picture in pictures[count : count + made]:
             picture.wanted, picture.pts = step.accept(state, picture.frame["pts"]), state.pts
+            if not picture.wanted:
+                libav.clear_frame(address_of(picture.frame))
         count += made
     return count
 

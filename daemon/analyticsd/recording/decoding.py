@@ -1,5 +1,6 @@
 """Threads that each take the next file, and pass on its frames a few at a time."""
 
+import math
 import os
 import queue
 import threading
@@ -11,14 +12,14 @@ from structlog.contextvars import bound_contextvars
 
 from analyticsd.frames import Frame
 from analyticsd.inference.base import Device
+from analyticsd.ingest.runs import in_full_hd
 from analyticsd.recording.analysis import Recording
 from analyticsd.recording.files import File
 from analyticsd.recording.parallel import LANES
 from analyticsd.threads import start_thread
 
 MOST_THREADS = 16  # they fill the seven NVDEC engines of an H100
-_CHUNK = 8  # frames; waking a thread for each would cost more than analysing it
-_FULL_HD = 1920 * 1088  # a larger frame counts as several, which bounds the memory
+_CHUNK = 8  # frames at most; waking a thread for each would cost more than analysing it
 
 Open = Callable[[File], Recording]
 
@@ -38,7 +39,7 @@ class Decoders:
 
     def __init__(self, files: Sequence[File], open_: Open, device: Device) -> None:
         self._files, self._open, self._room = iter(files), open_, device.max_batch
-        self._size = min(_CHUNK, self._room)
+        self._size = self._room // math.ceil(self._room / _CHUNK)
         self._chunks: queue.Queue[Chunk | None] = queue.Queue(self._room // self._size)
         self._cancelled = threading.Event()
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 2
@@ -96,6 +97,4 @@ class Decoders:
 
 
 def _room_for(frames: list[Frame]) -> int:
-    return (
-        len(frames) * max(round(frames[0].width * frames[0].height / _FULL_HD), 1) if frames else 0
-    )
+    return len(frames) * in_full_hd(frames[0].width, frames[0].height) if frames else 0

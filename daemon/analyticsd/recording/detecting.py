@@ -59,9 +59,12 @@ class DetectThread:
                 submitted.append((Batch(chunks, frames), detecting))
                 if len(submitted) == self._device.in_flight:
                     self._finish(*submitted.popleft())
-            while submitted:  # their frames must outlast the device's reading them
+            while submitted:
                 self._finish(*submitted.popleft())
         finally:
+            for waiting in filter(None, (detecting for _, detecting in submitted)):
+                with suppress(Exception):  # after an error, the device may still read their frames
+                    waiting()
             self._finished.put(None)
 
     def _finish(self, batch: Batch, detecting: Detecting | None) -> None:

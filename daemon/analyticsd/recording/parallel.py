@@ -111,9 +111,9 @@ class _Lane:
         try:
             with closing(FfmpegSource(camera)) as source:
                 decoder, runs = open_decoder(source.stream), RunDecoder()
-                for next_ in in_runs(self._own(source, number), source.stream):
-                    units = next_ if isinstance(next_, list) else [next_]
-                    if runs.is_ready and units is next_:
+                for unit_or_run in in_runs(self._own(source, number), source.stream):
+                    units = unit_or_run if isinstance(unit_or_run, list) else [unit_or_run]
+                    if isinstance(unit_or_run, list) and runs.is_ready:
                         surfaces = runs.one_for_each(units)
                     elif surfaces := _one_for_each(decoder, units):
                         runs.follow(decoder, surfaces[-1])
