@@ -18,7 +18,7 @@ from analyticsd.config.secret import Secret
 from analyticsd.config.timezone import site_zone
 from analyticsd.errors import AnalyticsError, ConfigError
 
-LOADING = "Loading the models. The first start also compiles, once, for about 20 s."
+LOADING = "Loading the models. The first start also compiles, once, for about 30 s."
 _FROM_FILE = "name", "modified"  # values of --start
 
 
