@@ -97,6 +97,7 @@ def test_after_a_gap_only_new_frames_come_and_an_idr_spares_the_flush(
 ):
     flushed, flush = [], SoftwareDecoder.flush
     monkeypatch.setattr(SoftwareDecoder, "flush", lambda self: flushed.append(flush(self)))
+    monkeypatch.setattr("analyticsd.ingest.runs._LONGEST", 1)  # so that the gap can begin anywhere
     camera = state_of(clips.write_clip(tmp_path / "a.ts", PAN, **options))
     frames = Reader(camera, device_for(toy_models, device_name), start=0).frames()
     next(frames), next(frames)
