@@ -15,17 +15,18 @@ from numpy.typing import NDArray
 
 from analyticsd.decode import libav
 from analyticsd.frames import Pixels as Bytes
+from analyticsd.ingest.bitstream import CODECS
 from analyticsd.jit import address_of, blocking, entry_point
 
 _AT_ONCE = 16
-_CODECS = "h264", "hevc"  # between keyframes, their decoders need nothing of a packet but its data
 _KEYFRAME_CORRUPT_OR_DISCARDED = 7  # of an AVPacket's flags
 _NEW_EXTRADATA = 1  # AV_PKT_DATA_NEW_EXTRADATA
 _FIELDS = ["stream_index", "size", "pos", "pts", "dts", "duration", "data"]
 
 
 class PlainPacket(msgspec.Struct, gc=False):
-    """Stands for a `Packet` that has no flags, or is not of the video."""
+    """Stands for a `Packet` that has no flags, or is not of the video. Of such a packet, the
+    H.264 and H.265 decoders need only the data."""
 
     stream_index: int
     size: int
@@ -47,7 +48,7 @@ AnyPacket = Packet | PlainPacket
 def file_packets(container: InputContainer) -> Iterator[AnyPacket]:
     """Of every stream. PyAV's timeouts do not apply."""
     video = container.streams.video[0]
-    if not (libav.COMPILED and video.name in _CODECS):
+    if not (libav.COMPILED and video.name in CODECS):
         yield from container.demux()
         return
     table, plain, status = np.zeros(_AT_ONCE, libav.PACKET), np.empty(_AT_ONCE, bool), 0

@@ -2,7 +2,6 @@
 
 import errno
 import math
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,13 +13,12 @@ import numpy as np
 from analyticsd.config.schema import Camera
 from analyticsd.config.secret import shown
 from analyticsd.decode.base import AccessUnit, Stream
-from analyticsd.frames import Pixels as Bytes
+from analyticsd.ingest.bitstream import hide_sei
 from analyticsd.ingest.demuxer import AnyPacket, PlainPacket
 from analyticsd.ingest.errors import AuthError, CameraError
 from analyticsd.ingest.recorded import IN_DECODING_ORDER, RecordedPackets
 
 _UNSTAMPED = ("mpjpeg", "mjpeg", "h264", "hevc")  # FFmpeg invents their times, at 25 fps
-_HEVC_STARTS = *range(16, 22), 33  # the NAL unit types of random access points, and the SPS
 
 
 class FfmpegSource:
@@ -83,7 +81,7 @@ class FfmpegSource:
             data, corrupt = np.frombuffer(memoryview(packet), np.uint8), packet.is_corrupt
             unit = AccessUnit(data, stamp, packet.is_keyframe, corrupt=corrupt, demuxed=packet)
         if self.stream.codec == "hevc":
-            _hide_sei(unit.data, self.stream)
+            hide_sei(unit, self.stream)
         return unit
 
     def close(self) -> None:
@@ -111,45 +109,6 @@ def _options(camera: Camera) -> dict[str, str]:
         if camera.transport != "tcp":
             options["buffer_size"] = str(4 << 20)  # a keyframe arrives all at once
     return options
-
-
-def _hide_sei(data: Bytes, stream: Stream) -> None:
-    """Gives H.265's SEI a reserved type. The strict decoder would take a vendor's for damage."""
-    for start in _nal_starts(data, stream):
-        if data[start] >> 1 in (39, 40):
-            data[start] = 41 << 1
-
-
-def is_idr(unit: AccessUnit, stream: Stream) -> bool:
-    """FFmpeg tells only whether a unit is a keyframe. Each JPEG is as good as an IDR."""
-    if unit.idr or not unit.keyframe or stream.codec not in ("h264", "hevc"):
-        return unit.idr or stream.codec == "mjpeg"
-    headers = [unit.data.data[start] for start in _nal_starts(unit.data, stream)]
-    return any(h >> 1 in (19, 20) if stream.codec == "hevc" else h & 0x1F == 5 for h in headers)
-
-
-def may_change_format(unit: AccessUnit, stream: Stream) -> bool:
-    """Whether it has an SPS or starts a sequence, even if its file does not call it a keyframe."""
-    data, is_hevc = unit.data.data, stream.codec == "hevc"
-    slices, starting = (range(32), _HEVC_STARTS) if is_hevc else (range(1, 6), (5, 7))
-    for start in _nal_starts(unit.data, stream):
-        kind = data[start] >> 1 & 0x3F if is_hevc else data[start] & 0x1F
-        if kind in starting or kind in slices:
-            return kind in starting
-    return False
-
-
-def _nal_starts(unit_data: Bytes, stream: Stream) -> Iterator[int]:
-    data, extradata, told_at = unit_data.data, stream.extradata, 21 if stream.codec == "hevc" else 4
-    if len(extradata) <= told_at + 1 or extradata[0] != 1:
-        yield from (found.end() for found in re.finditer(rb"(?s)\x00\x00\x01(?=.)", data))
-        return
-    at, width = 0, (extradata[told_at] & 3) + 1  # each NAL unit follows its length
-    for _ in range(1000):
-        if at + width >= len(data):
-            return
-        yield at + width
-        at += width + int.from_bytes(data[at : at + width], "big")
 
 
 def _subject(camera: Camera) -> str:

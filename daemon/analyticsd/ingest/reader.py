@@ -16,11 +16,12 @@ from analyticsd.decode.pool import DecoderPool
 from analyticsd.frames import Frame
 from analyticsd.inference.base import Target
 from analyticsd.ingest import h264, lag, pacing, step
+from analyticsd.ingest.bitstream import is_idr
 from analyticsd.ingest.camera import CameraState
 from analyticsd.ingest.connection import Connection
 from analyticsd.ingest.errors import CameraError, ProtocolError
 from analyticsd.ingest.fast_path import LONGEST_RUN, FastPath, fast_path_for, skip_to_keyframe
-from analyticsd.ingest.ffmpeg import is_file, is_idr
+from analyticsd.ingest.ffmpeg import is_file
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.overflow import Strain
 from analyticsd.ingest.rtsp.source import RtspSource

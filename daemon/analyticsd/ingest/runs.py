@@ -14,8 +14,8 @@ from analyticsd.decode.software import SoftwareDecoder
 from analyticsd.frames import Pixels as Bytes
 from analyticsd.inference.base import Lease
 from analyticsd.ingest import step
+from analyticsd.ingest.bitstream import may_change_format
 from analyticsd.ingest.errors import CameraError
-from analyticsd.ingest.ffmpeg import may_change_format
 from analyticsd.ingest.loop import LoopState, is_as_expected, send
 from analyticsd.ingest.step import StreamState
 from analyticsd.jit import address_of, blocking, compiled

@@ -6,13 +6,13 @@ At the first thing that could make a picture differ, the usual decoder takes ove
 
 import itertools
 import queue
-import re
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
 from analyticsd.config.schema import Camera
 from analyticsd.decode.base import AccessUnit, Decoder, OpenDecoder, Stream, Surface
+from analyticsd.ingest.bitstream import CODECS, is_idr, parameter_sets
 from analyticsd.ingest.ffmpeg import FfmpegSource
 from analyticsd.ingest.runs import Run, RunDecoder, in_runs
 from analyticsd.threads import start_thread
@@ -20,15 +20,13 @@ from analyticsd.threads import start_thread
 LANES = 3
 _RUNS_AHEAD = 9  # of each lane: some 60 frames of 1080p
 _LONGEST_GROUP = 1000  # frames; its coded pictures are kept
-# The types of the NAL units of an IDR picture, and of parameter sets.
-_TYPES = {"h264": ({5}, {7, 8}), "hevc": ({19, 20}, {32, 33, 34})}
 
 _Decoded = tuple[tuple[float, int], Surface]  # with its unit's time and size
 
 
 def in_lanes(stack: ExitStack, camera: Camera, usual: OpenDecoder, stream: Stream) -> Decoder:
     """Just the `usual` decoder, where lanes cannot help. The `stack` closes them."""
-    if stream.codec not in _TYPES or stream.demuxed.has_b_frames:
+    if stream.codec not in CODECS or stream.demuxed.has_b_frames:
         return usual(stream)
     return stack.enter_context(closing(_ParallelDecoder(camera, usual, stream)))
 
@@ -76,12 +74,11 @@ class _ParallelDecoder:
 
     def _is_regular(self, unit: AccessUnit) -> bool:
         """Whether its group decodes the same, whichever groups a decoder has had before."""
-        (idr, parameter_sets), nals = _TYPES[self._stream.codec], list(_nals(unit, self._stream))
-        parameters = [bytes(nal).rstrip(b"\0") for kind, nal in nals if kind in parameter_sets]
+        parameters = parameter_sets(unit, self._stream)
         if not unit.keyframe:
             return not parameters and 0 < len(self._group) < _LONGEST_GROUP
         self._parameters = parameters if self._parameters is None else self._parameters
-        return parameters == self._parameters and any(kind in idr for kind, _ in nals)
+        return parameters == self._parameters and is_idr(unit, self._stream)
 
     def _step_aside(self) -> None:
         """The usual decoder needs the pictures that the next may refer to."""
@@ -140,18 +137,3 @@ def _one_for_each(decoder: Decoder, units: Run) -> list[Surface]:
 
 def _mark(unit: AccessUnit) -> tuple[float, int]:
     return unit.stamp, len(unit.data)
-
-
-def _nals(unit: AccessUnit, stream: Stream) -> Iterator[tuple[int, memoryview]]:
-    """Each NAL unit, with its type."""
-    data, extradata, is_hevc = unit.data.data, stream.extradata, stream.codec == "hevc"
-    if extradata.startswith(b"\1") and len(extradata) > (place := 21 if is_hevc else 4):
-        spans, stop, width = [], 0, (extradata[place] & 3) + 1  # each follows its length
-        while (start := stop + width) < len(data):
-            spans.append((start, stop := start + int.from_bytes(data[stop:start], "big")))
-    else:
-        starts = [found.end() for found in re.finditer(b"\0\0\1", data)]
-        spans = list(zip(starts, [*(start - 3 for start in starts[1:]), len(data)], strict=False))
-    for start, stop in spans:
-        if start < stop:
-            yield data[start] >> 1 & 63 if is_hevc else data[start] & 31, data[start:stop]
