@@ -9,6 +9,7 @@ import numpy as np
 from analyticsd.decode.base import AccessUnit
 from analyticsd.ingest import step
 from analyticsd.ingest.camera import CameraState
+from analyticsd.ingest.fast_path import LONGEST_RUN
 from analyticsd.ingest.motion import is_moving
 from analyticsd.ingest.rtsp.source import RtspSource
 from analyticsd.ingest.semaphore import BACK_TO_PYTHON, release_from_python
@@ -17,7 +18,6 @@ from analyticsd.ingest.sleep.keeping import Gathered, Keeping, Packet, keep
 MAX_BYTES = 32 << 20  # past this, units are dropped until there is room for a keyframe
 _OVERHEAD = 512  # bytes that a unit takes besides its data
 _RUN_BYTES, _RUN_UNITS = 1 << 20, 128
-_LONGEST_RUN = 1.5  # seconds; between runs come keep-alives and reloads
 _SHARE_OF_LAG = 0.25  # a run's length while catching up, so that the last ones are short
 
 
@@ -66,7 +66,7 @@ class Backlog:
 
     def gather(self, source: RtspSource) -> None:
         """Takes what comes up to the next keyframe, unless something moves."""
-        keeping, longest = self._keeping, min(_LONGEST_RUN, source.tick_every)
+        keeping, longest = self._keeping, min(LONGEST_RUN, source.tick_every)
         keeping.until = (now := time.monotonic()) + longest
         if keeping.awake:
             keeping.until = now + min(_SHARE_OF_LAG * self._state.lag.seconds, longest)
