@@ -11,7 +11,9 @@ import os
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import av
@@ -40,10 +42,14 @@ class InstantDevice(HostMemory):
         self.started = self.started or clocks()
         rows = [self._boxes[round(frame.pts * RATE)] for frame in frames]
         starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
-        return lambda: (Detections(np.concatenate(rows), starts), [0] * len(frames))
+        detected = Detections(np.concatenate(rows), starts), [0] * len(frames)
+        return SimpleNamespace(result=lambda: detected)
 
     def detect(self, frames):
-        return self.submit(frames)()
+        return self.submit(frames).result()
+
+    def submit_crops(self, *arguments):
+        return partial(self.classify, *arguments)
 
     def classify(self, classifier, frames, crops):
         self.calls += 1

@@ -1,5 +1,6 @@
 """An analyzer with no networks, for feeding it made-up boxes and classifier outputs."""
 
+from functools import partial
 from types import SimpleNamespace
 
 from analyticsd.analytics.analyzer import Analyzer
@@ -37,10 +38,19 @@ def camera(id="door", **settings):
     return Camera(id=id, url=Secret("rtsp://door.example/"), **settings)
 
 
+def device(classify, **more):
+    """Crops are classified when they are waited for, as on the CPU."""
+
+    def submit_crops(*arguments):
+        return partial(classify, *arguments)
+
+    return SimpleNamespace(classify=classify, submit_crops=submit_crops, **more)
+
+
 def analyzer(classifiers=(), classify=None, labels=LABELS, tracking=True, dimensions=0):
     """`classify` stands for `Device.classify`. With `dimensions` it gives embeddings too."""
-    config, device = Config(tracking=Tracking(enabled=tracking)), SimpleNamespace(classify=classify)
+    config, stand_in = Config(tracking=Tracking(enabled=tracking)), device(classify)
     models = ModelSet(
         detector(labels), tuple(classifiers), embedder(dimensions) if dimensions else None
     )
-    return Analyzer(Scene(config, models, Stamp("test"), lambda: device))
+    return Analyzer(Scene(config, models, Stamp("test", "0" * 8), lambda: stand_in))

@@ -5,7 +5,8 @@ camera threads    receive and decode, one for each camera (ingest/). One that sl
   -> `batcher`    a frame queue for each camera, which drops its oldest when full
 detect thread     takes a batch, and submits it to the detector
   -> `_submitted` at most `device.in_flight` batches
-analysis thread   waits for the boxes, runs the scene and the stages, and calls each sink
+analysis thread   waits for the boxes, runs the scene and the stages, and calls each sink. When it
+                  is behind, it tracks the next batch while the device classifies this one
   -> ZeroMQ's queues, and one in each sink; alerts first wait for their picture (sinks/snapshots/)
 sinks' threads    events, journal and replay (sinks/bus.py); MQTT and webhooks
                   (sinks/outputs/); the page's pictures (sinks/preview.py)
@@ -19,6 +20,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import dataclass
 
 from analyticsd import timings
 from analyticsd.analytics.analyzer import Analyzer
@@ -43,7 +45,14 @@ SINKS: list[Callable[[Scene], Sink]] = [Preview, Feed]
 # the GIL busy all the time, and the decoders would have to wait for both.
 _PACE = 0.003
 
-_Submitted = tuple[Batch, Detecting | None, float]  # with the seconds that submitting took
+
+@dataclass(slots=True)
+class _Submitted:
+    batch: Batch
+    detecting: Detecting | None  # if it has frames
+    submitting: float  # seconds that it took
+    results: Results | None = None  # once it has been tracked
+    tracking: float = 0.0  # seconds
 
 
 class Pipeline:
@@ -81,25 +90,51 @@ class Pipeline:
             detecting = self.device.submit(batch.frames)
             timings.DECODE.observe(started - batch.frames[0].time)
             timings.BATCH_FRAMES.observe(len(batch.frames))
-        self._submitted.put((batch, detecting, time.time() - started))
+        self._submitted.put(_Submitted(batch, detecting, time.time() - started))
 
     def _analyze(self) -> None:
+        following = None
         while True:
-            self._finish(*self._submitted.get())
+            following = self._finish(following or self._submitted.get())
 
-    def _finish(self, batch: Batch, detecting: Detecting | None, submitting: float) -> None:
-        asked, detected = time.time(), detecting() if detecting else None
-        self._vacancies.release()
-        if detected:
-            timings.DETECT.observe(submitting + time.time() - asked)  # less its time in the queue
-            sifted, started = self.lookout.sift(batch.frames, detected), time.monotonic()
-            results = self.analyzer.analyze(*sifted)
+    def _finish(self, submitted: _Submitted) -> _Submitted | None:
+        """Returns the next batch, if one was waiting."""
+        following = None
+        if results := submitted.results or self._track(submitted):
+            started = time.monotonic()
+            self.analyzer.start(results)
+            starting = time.monotonic() - started
+            following = self._track_next(submitted.batch)
+            started = time.monotonic()
+            self.analyzer.finish(results)
+            took = submitted.tracking + starting + time.monotonic() - started
             timings.CLASSIFY.observe(results.classifying)
-            timings.TRACK.observe(time.monotonic() - started - results.classifying)
+            timings.TRACK.observe(took - results.classifying)
             self.publish(results)
             self.lookout.note(results)
-        for task in batch.tasks:
+        for task in submitted.batch.tasks:
             task()
+        return following
+
+    def _track(self, submitted: _Submitted) -> Results | None:
+        asked, detected = time.time(), submitted.detecting and submitted.detecting.result()
+        self._vacancies.release()
+        if detected:
+            timings.DETECT.observe(submitted.submitting + time.time() - asked)  # less its queueing
+            sifted, started = self.lookout.sift(submitted.batch.frames, detected), time.monotonic()
+            submitted.results = self.scene.update(*sifted)
+            submitted.tracking = time.monotonic() - started
+        return submitted.results
+
+    def _track_next(self, batch: Batch) -> _Submitted | None:
+        """While this batch's crops are classified, if the next one's boxes are already there."""
+        if batch.tasks or self._submitted.empty():
+            return None
+        following = self._submitted.get()
+        is_ready = following.detecting and following.detecting.done()
+        if is_ready and self.analyzer.independent(batch.frames, following.batch.frames):
+            self._track(following)
+        return following
 
     def configure(self, config: Config) -> Results:
         """After a reload, on the analysis thread."""

@@ -123,7 +123,8 @@ def test_batches_in_flight_keep_their_own_results(device, tmp_path):
     frames, found = list(frames_of(clip, device)), []
     for start in range(0, len(frames), device.in_flight):
         waiting = [device.submit([frame]) for frame in frames[start : start + device.in_flight]]
-        found += [detecting()[0].rows[0, :4] for detecting in waiting]
+        found += [detecting.result()[0].rows[0, :4] for detecting in waiting]
+        assert all(detecting.done() for detecting in waiting)
     assert found == [pytest.approx(clips.person_box(left=left), abs=1.5) for left in lefts]
 
 
@@ -142,6 +143,18 @@ def test_crops_on_the_edge_empty_or_too_many_for_one_batch_are_all_answered(devi
     answers = device.classify(0, [frame], Crops(np.zeros(40, np.int32), np.float32(boxes)))
     assert answers.argmax(axis=1).reshape(10, 4)[:, :3].tolist() == [[1, 2, 2]] * 10
     assert answers[3] == pytest.approx([1 / 3] * 3, abs=0.01)  # nothing but padding
+
+
+@pytest.mark.parametrize("count", [0, 1, 97, 384, 1100])
+def test_any_number_of_crops_are_answered_in_their_order(device, tmp_path, count):
+    picture = np.full((360, 640, 3), (0, 0, 255), np.uint8)
+    picture[100:200, 100:200] = clips.GREEN
+    [frame] = frames_of(clips.write_clip(tmp_path / "a.mp4", [picture]), device)
+    green = np.random.default_rng(0).integers(2, size=count)
+    boxes = np.float32([[410, 110, 490, 190], [110, 110, 190, 190]])[green]
+    device.detect([frame])
+    waiting = device.submit_crops(0, [frame], Crops(np.zeros(count, np.int32), boxes))
+    assert waiting().argmax(axis=1).tolist() == (2 - green).tolist()
 
 
 def test_a_large_head_does_not_alias(device, tmp_path):

@@ -57,3 +57,14 @@ def test_a_lasting_crowd_gives_its_newest_frames_and_a_passing_one_gives_all(mon
     monkeypatch.setattr("analyticsd.ingest.batcher._CROWDED_FOR", 0)
     assert batcher.take(2).frames == [2, 2]
     assert [state.dropped for state in states] == [1, 0, 2] and batcher.dropped == 3
+
+
+def test_a_large_batch_leaves_out_the_cameras_of_the_last_unless_they_are_catching_up():
+    batcher, queues = Batcher(), [FrameQueue(state_of("a")) for _ in range(20)]
+    queues[1].paced = True
+    for camera in (0, 0, 1, 1):
+        batcher.put(queues[camera], camera)
+    assert batcher.take(32).frames == [0, 1]
+    for camera in range(2, 20):
+        batcher.put(queues[camera], camera)
+    assert [batcher.take(32).frames for _ in range(2)] == [list(range(1, 20)), [0]]

@@ -28,7 +28,7 @@ class LikeAGpu(CpuDevice):
             self.waiting -= 1
             return self.detect(frames)
 
-        return wait
+        return SimpleNamespace(result=wait)
 
     def classify(self, *arguments):
         self.calls += 1

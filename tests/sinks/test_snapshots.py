@@ -3,7 +3,6 @@ import os
 import threading
 import time
 import weakref
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +12,7 @@ from analyticsd.config.schema import Config, Journal
 from analyticsd.config.schema import Snapshots as Settings
 from analyticsd.sinks.snapshots import Snapshots, purge_snapshots, sink, snapshot_folder
 from analyticsd.sinks.snapshots.folder import expire
+from bench import stand_ins
 from bench.rig import wait_for
 from tests.support.playback import person
 from tests.support.sites import Site
@@ -24,7 +24,7 @@ DAY = 86400
 def passed_on(folder, people=3, render=lambda *_: NOISE, rule=None, **tables):
     """The alerts that come out when so many people come and go, and the sink's problems."""
     site, alerts = Site(rule or {}, start=time.time() - 100, **tables), []
-    site.scene.device = lambda: SimpleNamespace(render=render, classify=site._classify)
+    site.scene.device = lambda: stand_ins.device(site._classify, render=render)
 
     def forward(results):
         [alert] = results.events

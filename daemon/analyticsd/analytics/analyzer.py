@@ -47,9 +47,7 @@ class Analyzer:
         return analyzer.result()
 
     def analyze(self, frames: list[Frame], detected: Detected) -> Results:
-        results = self.scene.update(frames, detected)
-        results.detected = detected
-        return self.complete(results)
+        return self.complete(self.scene.update(frames, detected))
 
     def end(self, camera_ids: Iterable[str], reason: str) -> Results:
         """Ends these cameras' tracks."""
@@ -63,6 +61,21 @@ class Analyzer:
         return Results([*self.rules.configure(config)])
 
     def complete(self, results: Results) -> Results:
+        self.start(results)
+        return self.finish(results)
+
+    def start(self, results: Results) -> None:
+        """Until `finish`, the scene may take a batch that is `independent` of this one."""
+        for stage in self._stages:
+            stage.start(results)
+
+    def independent(self, first: list[Frame], second: list[Frame]) -> bool:
+        """Whether two batches use different rows of the scene's tables."""
+        cameras = {frame.camera.id for frame in first}
+        apart = cameras.isdisjoint([frame.camera.id for frame in second])
+        return apart and self.scene.config.tracking.enabled
+
+    def finish(self, results: Results) -> Results:
         """Runs the stages, encodes the frames, and applies the rules."""
         results.cells = np.empty((len(results.detections), self._encode.width))
         results.columns = self._encode.places

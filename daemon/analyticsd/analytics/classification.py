@@ -7,29 +7,36 @@ import numpy as np
 from analyticsd.analytics.results import Results, Stage
 from analyticsd.analytics.scene import Scene, checked
 from analyticsd.frames import Crops
+from analyticsd.inference.base import Classifying
+from analyticsd.records import Table
 from analyticsd.tracking import votes
-from analyticsd.tracking.crops import select
+from analyticsd.tracking.crops import Crop, select
 
 
 class Classification(Stage):
     def __init__(self, scene: Scene) -> None:
         self._scene, self._widths = scene, [model.width for model in scene.models.classifiers]
+        self._submitted: list[tuple[int, Table[Crop], Classifying]] = []
 
-    def __call__(self, results: Results) -> None:
-        scene, tables, labels = self._scene, self._scene.tables, self._scene.labels
+    def start(self, results: Results) -> None:
+        scene, tables, self._submitted = self._scene, self._scene.tables, []
         objects = results.metadata, results.detections, results.starts
         for number, width in enumerate(self._widths):
             state = tables.cameras, tables.allowed, tables.pool.history
-            crops, frames, boxes = select(labels.classifiers, number, *objects, *state)
+            crops, frames, boxes = select(scene.labels.classifiers, number, *objects, *state)
             if len(crops):
-                started = time.monotonic()
-                output = scene.device().classify(number, results.frames, Crops(frames, boxes))
-                results.classifying += time.monotonic() - started
-            elif results.frames:
-                continue
-            else:  # so that an empty batch compiles the vote too
-                output = np.empty((0, width), np.float32)
-            answers = labels.attributes, crops, checked(output, (len(crops), width))
+                waiting = scene.device().submit_crops(number, results.frames, Crops(frames, boxes))
+                self._submitted.append((number, crops, waiting))
+            elif not results.frames:  # so that an empty batch compiles the vote too
+                self._submitted.append((number, crops, np.empty((0, width), np.float32).copy))
+
+    def __call__(self, results: Results) -> None:
+        scene, tables, labels = self._scene, self._scene.tables, self._scene.labels
+        while self._submitted:
+            (number, crops, waiting), started = self._submitted.pop(0), time.monotonic()
+            output = checked(waiting(), (len(crops), self._widths[number]))
+            results.classifying += time.monotonic() - started
+            answers = labels.attributes, crops, output
             changes = votes.cast(labels.classifiers, number, *answers, tables.allowed, tables.pool)
             for frame, *change in changes.tolist():
                 entry = scene.cameras[results.frames[frame].camera.id]

@@ -108,4 +108,8 @@ class Stage(Protocol):
 
     columns: Sequence[Column] = ()  # that it adds to the objects
 
+    def start(self, results: Results) -> None:
+        """May give the device work. Other cameras may be tracked before the call that follows."""
+        return
+
     def __call__(self, results: Results) -> None: ...

@@ -95,7 +95,9 @@ class Scene:
             self._count_occupants(entries, raw_events)
         elif raw_events:
             events += self._build_events(entries, raw_events)
-        return Results(events, frames, metadata, found[: offsets[-1]], offsets, waited)
+        results = Results(events, frames, metadata, found[: offsets[-1]], offsets, waited)
+        results.detected = detected
+        return results
 
     def end(self, camera_id: str, reason: str) -> list[Message]:
         """Ends a camera's visits and tracks. Its totals stay."""

@@ -11,7 +11,15 @@ from analyticsd.frames import Crops, Detections, Floats, Frame, Pixels
 
 # A batch's boxes, and for each frame how many more there was no room for.
 Detected = tuple[Detections, list[int]]
-Detecting = Callable[[], Detected]  # waits for them, on any thread
+Classifying = Callable[[], Floats]  # waits for the answers
+
+
+class Detecting(Protocol):
+    """As much of a `Future` as is needed, on any thread."""
+
+    def done(self) -> bool: ...
+
+    def result(self) -> Detected: ...
 
 
 class Lease(msgspec.Struct):
@@ -56,7 +64,7 @@ class Target(Protocol):
 
 
 class Device(Target, Protocol):
-    """`submit` and `classify` may run at the same time, each on one thread at a time."""
+    """The models may run at the same time, each for one thread at a time."""
 
     name: str
     max_batch: int
@@ -71,9 +79,12 @@ class Device(Target, Protocol):
     def detect(self, frames: list[Frame]) -> Detected:
         """Submits and waits."""
 
+    def submit_crops(self, classifier: int, frames: list[Frame], crops: Crops) -> Classifying:
+        """Starts the model that has this index in `ModelSet.on_crops`, on frames that have been
+        through `detect`. The caller holds them, and waits before it gives that model more."""
+
     def classify(self, classifier: int, frames: list[Frame], crops: Crops) -> Floats:
-        """One row for each crop, of frames that have been through `detect`, from the model that
-        has this index in `ModelSet.on_crops`."""
+        """Submits crops and waits. There is one row for each."""
 
     def render(self, frame: Frame, side: int) -> Pixels:
         """The frame in BGR, at most `side` pixels each way. Any thread may ask."""

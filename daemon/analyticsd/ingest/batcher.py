@@ -23,6 +23,7 @@ from analyticsd.records import Record
 
 DEPTH = 6  # frames that wait for each camera: room for a burst, and a bound on latency
 _CROWDED_FOR = 1.0  # seconds of more cameras than a batch takes, which are then no burst
+_LARGE = 16  # frames; a batch that has so many without them leaves out the last one's cameras
 
 
 class FrameDescriptor(Record):
@@ -92,6 +93,7 @@ class Batcher:
         self._numbers = itertools.count(1)
         self._filled: deque[FrameQueue] = deque()
         self._ready: dict[FrameQueue, float] = {}  # those with frames, and since when, oldest first
+        self._served: set[FrameQueue] = set()  # those in the last batch
         self._tasks: deque[Callable[[], None]] = deque()
 
     def put(self, queue: FrameQueue, frame: Frame) -> None:
@@ -152,9 +154,10 @@ class Batcher:
             self._uncrowded = now
         overloaded = now > self._uncrowded + _CROWDED_FOR
         self.wait = now - next(iter(self._ready.values())) if overloaded else 0.0
-        for queue in list(self._ready):
+        for queue in self._next_turns():
             if len(frames) == limit:
                 break
+            self._served.add(queue)
             del self._ready[queue]
             if overloaded and not queue.paced:
                 dropped = queue.trim(1)
@@ -168,3 +171,9 @@ class Batcher:
             if queue.frames:
                 self._ready[queue] = now
         return frames
+
+    def _next_turns(self) -> list[FrameQueue]:
+        """Two batches with no camera in common can be analysed side by side."""
+        served, self._served = self._served, set()
+        others = [queue for queue in self._ready if queue.paced or queue not in served]
+        return others if len(others) >= _LARGE else list(self._ready)

@@ -49,8 +49,8 @@ def _detected(
     finally:
         for waiting in filter(None, (detecting for _, detecting in submitted)):
             with suppress(Exception):  # after an error, the device may still read their frames
-                waiting()
+                waiting.result()
 
 
 def _finished(batch: Batch, detecting: Detecting | None) -> Batch:
-    return batch._replace(detected=detecting()) if detecting else batch
+    return batch._replace(detected=detecting.result()) if detecting else batch

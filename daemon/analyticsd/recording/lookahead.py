@@ -7,6 +7,7 @@ are classified ahead, on another thread, and each frame finds its answers waitin
 
 import threading
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from analyticsd.analytics.scene import Scene, checked, plain
 from analyticsd.frames import Crops, Detections, Floats, Frame, Ints
-from analyticsd.inference.base import Device
+from analyticsd.inference.base import Classifying, Device
 from analyticsd.jit import compiled, entry_point
 from analyticsd.records import NONE
 
@@ -58,30 +59,34 @@ class Lookahead:
         if self.device() is self._device:
             return []
         rows, starts = plain(detections.rows, np.float32), plain(detections.starts, np.int32)
-        every = []
-        for number, (model, classes) in enumerate(self._models):
-            least = self._confidence, float(model.min_px if model.attributes else 0)
-            owners, boxes, firsts = _candidates(rows, starts, classes, *least)
-            answers = np.empty((0, model.width), np.float32)
-            if len(boxes):
-                answers = self._ask(number, frames, Crops(owners, boxes))
-            every.append(Answers(boxes, checked(answers, (len(boxes), model.width)), firsts))
-        return every
+        submitted = []
+        with self._lock:
+            for number, (model, classes) in enumerate(self._models):
+                least = self._confidence, float(model.min_px if model.attributes else 0)
+                owners, boxes, firsts = _candidates(rows, starts, classes, *least)
+                waiting: Classifying = np.empty((0, model.width), np.float32).copy
+                if len(boxes):
+                    waiting = self._device.submit_crops(number, frames, Crops(owners, boxes))
+                submitted.append((boxes, waiting, model.width, firsts))
+            return [
+                Answers(boxes, checked(waiting(), (len(boxes), width)), firsts)
+                for boxes, waiting, width, firsts in submitted
+            ]
 
     def begin(self, frames: list[Frame], answers: Sequence[Answers]) -> None:
         """Before a batch's frames are analysed."""
         self._indices = {id(frame): index for index, frame in enumerate(frames)}
         self._answers = answers
 
+    def submit_crops(self, classifier: int, frames: list[Frame], crops: Crops) -> Classifying:
+        return partial(self.classify, classifier, frames, crops)
+
     def classify(self, classifier: int, frames: list[Frame], crops: Crops) -> Floats:
         if (index := self._indices.get(id(frames[0]))) is not None:
             found = _look_up(*self._answers[classifier], index, crops.boxes)
             if len(found):
                 return found
-        return self._ask(classifier, frames, crops)  # such as for a head that was estimated
-
-    def _ask(self, classifier: int, frames: list[Frame], crops: Crops) -> Floats:
-        with self._lock:
+        with self._lock:  # such as for a head that was estimated
             return self._device.classify(classifier, frames, crops)
 
 

@@ -9,7 +9,7 @@ from analyticsd.config.schema import MAX_BOXES
 from analyticsd.decode.yuv import Yuv
 from analyticsd.frames import Crops, Floats, Frame, Ints, Pixels
 from analyticsd.inference import geometry, sizes
-from analyticsd.inference.base import Detected, Detecting
+from analyticsd.inference.base import Classifying, Detected, Detecting
 from analyticsd.inference.cpu import shrink
 from analyticsd.inference.cpu.decode import decode
 from analyticsd.inference.cpu.resample import resample, to_rgb
@@ -44,7 +44,7 @@ class CpuDevice(HostMemory):
         shrink.compile_ahead()
 
     def submit(self, frames: list[Frame]) -> Detecting:
-        return start_thread("detector", partial(self.detect, frames)).result
+        return start_thread("detector", partial(self.detect, frames))
 
     def detect(self, frames: list[Frame]) -> Detected:
         found, placements = zip(*map(self._detect, frames), strict=True)
@@ -61,6 +61,9 @@ class CpuDevice(HostMemory):
         placements = geometry.place_frames([frame], detector)
         raw = self._detector([frame.picture], placements, detector.canvas)
         return suppress(decode(raw, detector.decoding)[0], detector.suppression), placements
+
+    def submit_crops(self, classifier: int, frames: list[Frame], crops: Crops) -> Classifying:
+        return partial(self.classify, classifier, frames, crops)
 
     def classify(self, classifier: int, frames: list[Frame], crops: Crops) -> Floats:
         model = self._models.on_crops[classifier]

@@ -1,46 +1,67 @@
 """Crops to probabilities."""
 
 import weakref
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from analyticsd.frames import Crops, Floats, Frame
+from analyticsd.frames import Crops, Floats, Frame, Ints
 from analyticsd.inference import geometry
+from analyticsd.inference.base import Classifying
 from analyticsd.inference.cuda.driver import Gpu
 from analyticsd.inference.cuda.kernels import Resample
 from analyticsd.inference.cuda.memory import PinnedBuffer
 from analyticsd.inference.cuda.runner import Runner
 from analyticsd.inference.cuda.trt import IS_RTX
+from analyticsd.inference.cuda.uploader import Picture
 from analyticsd.models.specs import Classifier
 
 SIZES = (16, 96, 192) if IS_RTX else (16, 64, 128)  # as for the detector
+_IN_FLIGHT = 4  # batches of crops for one wait, which takes longer than a batch does
+
+
+class _Job(NamedTuple):
+    pictures: list[Picture]
+    owners: Ints
+    placements: Ints
 
 
 class Classification:
     def __init__(self, gpu: Gpu, classifier: Classifier, runner: Runner, max_frames: int) -> None:
         self._classifier, self._runner = classifier, runner
-        self._resample = Resample(gpu, max_frames, self._runner.max_batch)
-        self._results = PinnedBuffer((self._runner.max_batch, classifier.width))
-        this = weakref.proxy(self)  # as in `Detection`
-        self._launches = self._runner.capture(lambda count: this._enqueue(count))
+        self._room = _IN_FLIGHT * runner.max_batch
+        self._resamples = [Resample(gpu, max_frames, runner.max_batch) for _ in range(_IN_FLIGHT)]
+        self._results = PinnedBuffer((self._room, classifier.width))
+        work = partial(Classification._enqueue, weakref.proxy(self))  # as in `Detection`
+        self._launches = [runner.capture(partial(work, batch)) for batch in range(_IN_FLIGHT)]
 
-    def _enqueue(self, count: int) -> None:
-        runner, stream = self._runner, self._runner.stream
-        self._resample.launch(stream, count, self._classifier.canvas, runner.input.address)
-        runner.enqueue(count)
-        stream.copy(
-            self._results.address, runner.output.address, self._results.array[:count].nbytes
-        )
-
-    def __call__(self, frames: list[Frame], crops: Crops) -> Floats:
-        pictures = [frame.picture for frame in frames]
+    def submit(self, frames: list[Frame], crops: Crops) -> Classifying:
         placements = geometry.place_crops(frames, crops, self._classifier)
-        results = np.empty((len(placements), self._classifier.width), np.float32)
-        for start in range(0, len(results), self._runner.max_batch):
-            chunk = slice(start, start + self._runner.max_batch)
-            count = len(results[chunk])
-            self._resample.fill(pictures, crops.frames[chunk], placements[chunk])
-            self._launches[count]()
+        job = _Job([frame.picture for frame in frames], crops.frames, placements)
+        self._launch(job, 0)
+        return partial(self._collect, job)
+
+    def _launch(self, job: _Job, first: int) -> None:
+        """As many crops as there is room for."""
+        size, stop = self._runner.max_batch, min(first + self._room, len(job.owners))
+        for batch, start in enumerate(range(first, stop, size)):
+            owners, placements = job.owners[start:][:size], job.placements[start:][:size]
+            self._resamples[batch].fill(job.pictures, owners, placements)
+            self._launches[batch][len(owners)]()
+
+    def _collect(self, job: _Job) -> Floats:
+        rows = bytearray()  # NumPy would release the GIL to copy
+        for first in range(0, len(job.owners), self._room):
+            if first:
+                self._launch(job, first)
             self._runner.stream.wait()
-            results[chunk] = self._results.array[:count]
-        return results
+            rows += self._results.array[: len(job.owners) - first].data
+        return np.frombuffer(rows, np.float32).reshape(-1, self._classifier.width)
+
+    def _enqueue(self, batch: int, count: int) -> None:
+        runner, stream, row = self._runner, self._runner.stream, self._results.array[0].nbytes
+        self._resamples[batch].launch(stream, count, self._classifier.canvas, runner.input.address)
+        runner.enqueue(count)
+        results = self._results.address + batch * runner.max_batch * row
+        stream.copy(results, runner.output.address, count * row)

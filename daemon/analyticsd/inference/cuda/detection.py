@@ -3,6 +3,7 @@
 import itertools
 import weakref
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,12 +28,23 @@ class _BatchBuffers:
     def __init__(self, gpu: Gpu, detector: Detector, size: int) -> None:
         self.resample = Resample(gpu, size, size)
         self.suppress = Suppress(gpu, detector.suppression, detector.decoding.predictions, size)
-        self._gpu, self.done = gpu, Event()
+        self.finished = Event()
 
-    def collect(self, placements: Ints) -> Detected:
-        self._gpu.enter()
-        self.done.wait()
-        return geometry.to_frames(*self.suppress.results(len(placements)), placements)
+
+class _Submitted(NamedTuple):
+    gpu: Gpu
+    buffers: _BatchBuffers
+    placements: Ints
+
+    def done(self) -> bool:
+        self.gpu.enter()
+        return self.buffers.finished.has_passed()
+
+    def result(self) -> Detected:
+        self.gpu.enter()
+        self.buffers.finished.wait()
+        survivors = self.buffers.suppress.results(len(self.placements))
+        return geometry.to_frames(*survivors, self.placements)
 
 
 class Detection:
@@ -55,8 +67,8 @@ class Detection:
         buffers.resample.fill([frame.picture for frame in frames], self._owners[:count], placements)
         self._gpu.await_pictures(stream)
         launches[count]()
-        buffers.done.record(stream)
-        return partial(buffers.collect, placements)
+        buffers.finished.record(stream)
+        return _Submitted(self._gpu, buffers, placements)
 
     def _enqueue(self, buffers: _BatchBuffers, count: int) -> None:
         runner, stream = self.runner, self.runner.stream

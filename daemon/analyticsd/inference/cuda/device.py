@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import structlog
@@ -13,7 +14,7 @@ from analyticsd.decode import gstreamer_check
 from analyticsd.errors import AnalyticsError, ConfigError
 from analyticsd.frames import Crops, Floats, Frame, Pixels
 from analyticsd.inference import geometry
-from analyticsd.inference.base import Detected, Detecting
+from analyticsd.inference.base import Classifying, Detected, Detecting
 from analyticsd.inference.cuda import classification, detection
 from analyticsd.inference.cuda.driver import Gpu, Stream, gpu_for
 from analyticsd.inference.cuda.kernels import Resample
@@ -55,11 +56,14 @@ class CudaDevice:
         return self._detection.submit(frames)
 
     def detect(self, frames: list[Frame]) -> Detected:
-        return self.submit(frames)()
+        return self.submit(frames).result()
 
-    def classify(self, classifier: int, frames: list[Frame], crops: Crops) -> Floats:
+    def submit_crops(self, classifier: int, frames: list[Frame], crops: Crops) -> Classifying:
         self.gpu.enter()
         return self._classifications[classifier](frames, crops)
+
+    def classify(self, classifier: int, frames: list[Frame], crops: Crops) -> Floats:
+        return self.submit_crops(classifier, frames, crops)()
 
     def render(self, frame: Frame, side: int) -> Pixels:
         self.gpu.enter()
@@ -83,19 +87,19 @@ def uses_nvdec(runtime: Runtime, architecture: str) -> bool:
 
 def _classification(
     gpu: Gpu, model: Classifier, runtime: Runtime
-) -> Callable[[list[Frame], Crops], Floats]:
+) -> Callable[[list[Frame], Crops], Classifying]:
     """Nobody asked for the colour histogram, so the daemon goes on without it if it must."""
     is_histogram = model.network.name == color_histogram.NAME
     if is_histogram:  # it is too small to gain from FP16 or a DLA
         runtime = replace(runtime, precision="fp32", dla_core=None)
     try:
         runner = _prepared(gpu, model, runtime)
-        return classification.Classification(gpu, model, runner, runtime.batch)
+        return classification.Classification(gpu, model, runner, runtime.batch).submit
     except AnalyticsError as error:
         if not is_histogram:
             raise
         log.warning("tracking by motion alone, without appearance", reason=str(error))
-        return lambda _, crops: np.full((len(crops.frames), model.width), np.nan, np.float32)
+        return lambda _, crops: partial(np.full, (len(crops.frames), model.width), np.nan, "f4")
 
 
 def _prepared(gpu: Gpu, model: Detector | Classifier, runtime: Runtime) -> Runner:

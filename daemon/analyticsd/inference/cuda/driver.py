@@ -133,6 +133,11 @@ class Event:
     def record(self, stream: "Stream") -> None:
         _submit("cuEventRecord", self.handle, stream.handle)
 
+    def has_passed(self) -> bool:
+        """An error counts as passed, and is left for `wait` to raise."""
+        status = _holding_the_gil("cuEventQuery", 1)(int(self.handle))
+        return bool(status != cu.CUresult.CUDA_ERROR_NOT_READY)
+
     def wait(self) -> None:
         call(cu.cuEventSynchronize, self.handle)
 
