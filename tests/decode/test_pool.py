@@ -145,3 +145,27 @@ def test_a_camera_whose_decoder_never_gets_to_start_goes_to_the_cpu(monkeypatch)
         waiting.decode(keyframe())
     monkeypatch.setattr(chain, "_PATIENCE", 0)
     assert waiting.decode(keyframe()) and waiting.decoder.name == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("slots", "sps", "idr", "reused"),
+    [
+        (1, b"a", True, True),
+        (2, b"a", True, False),
+        (1, b"b", True, False),
+        (1, b"a", False, False),
+    ],
+)
+def test_at_the_limit_a_new_camera_takes_an_idle_decoder_that_fits(slots, sps, idr, reused):
+    def start(sps, idr):
+        unit = AccessUnit(np.frombuffer(b"\0\0\1\x67%b\0\0\1\x65" % sps, np.uint8), 0, True, idr)
+        opened = decoders.open_at(unit, decoders.first_for(Stream("h264"), print))
+        assert opened.decode(unit)
+        return opened
+
+    decoders = DecoderPool([Hardware, Software], Slots(count=slots))
+    decoders.give_back(first := start(b"a", True))
+    first.numbered = 7
+    del first
+    second = start(sps, idr)
+    assert (second.decoder.name, second.numbered == 7) == ("toy", reused)

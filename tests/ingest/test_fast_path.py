@@ -144,6 +144,23 @@ def test_a_frame_that_is_dropped_is_never_made(rig, device, tmp_path, fast, monk
     assert 0 < len(made) <= 10 < len(fast) and state.dropped
 
 
+def test_a_camera_that_is_spared_no_buffer_gives_its_keyframes_until_it_is(
+    rig, device, tmp_path, monkeypatch
+):
+    spare = []
+    monkeypatch.setattr(
+        type(device.uploader()), "can_spare", lambda *_: bool(spare and spare.pop())
+    )
+    clip = clips.write_clip(tmp_path / "a.mp4", PAN)
+    number = numbering(clip, device)
+    rig.play(clip, "a")
+    with connected(rig.url("a"), device) as (state, take):
+        assert {number(take()) for _ in range(4)} == {0, 10}
+        spare.append(True)
+        assert len({number(take()) for _ in range(30)}) > 10
+    assert state.dropped >= 27 and not state.damaged
+
+
 @pytest.fixture
 def by_python(monkeypatch):
     """The number of each packet that Python decoded."""

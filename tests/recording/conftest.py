@@ -45,7 +45,7 @@ def like_a_gpu(monkeypatch):
         return devices[-1]
 
     monkeypatch.setattr("analyticsd.analytics.analyzer.open_device", open_device)
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(3))
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(3)))
     return devices
 
 

@@ -20,6 +20,21 @@ _MOST_HELD = 32  # access units; no decoder holds back more
 _PATIENCE = 30.0  # seconds for which a decoder may be too busy to start
 
 
+class Unopened:
+    """Stands in until a stream's first keyframe, before which nothing is decoded."""
+
+    name, reorders = "none", False
+
+    def __init__(self, stream: Stream) -> None:
+        pass
+
+    def decode(self, unit: AccessUnit | None) -> list[Surface]:
+        return []
+
+    def flush(self) -> None:
+        pass
+
+
 class DecoderChain:
     def __init__(
         self, stream: Stream, decoders: Sequence[OpenDecoder], on_fallback: Callable[[str], None]
@@ -32,6 +47,10 @@ class DecoderChain:
         self.numbered = 0  # the highest number that another camera's units had
         self._held: list[AccessUnit] = []  # a keyframe and what followed, until a picture comes
         self.decoder, self._others = self._open_first(decoders)
+
+    @property
+    def is_open(self) -> bool:
+        return not isinstance(self.decoder, Unopened)
 
     def decode(self, unit: AccessUnit | None) -> list[Surface]:
         if unit and self._others and (unit.keyframe or 0 < len(self._held) < _MOST_HELD):

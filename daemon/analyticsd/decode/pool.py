@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from analyticsd.decode.base import Decoder, NoRoom, OpenDecoder, Stream
-from analyticsd.decode.chain import DecoderChain
+from analyticsd.decode.base import AccessUnit, Decoder, NoRoom, OpenDecoder, Stream, sps_of
+from analyticsd.decode.chain import DecoderChain, Unopened
 from analyticsd.decode.slots import Slots
 
 _RESERVE = 32  # idle decoders that are left for cameras that wake
@@ -48,6 +48,18 @@ class DecoderPool:
         limited = [partial(self._open_limited, each) for each in hardware]
         return DecoderChain(stream, [*limited, last], on_fallback)
 
+    def first_for(self, stream: Stream, on_fallback: Callable[[str], None]) -> DecoderChain:
+        """Where an idle one might serve, the choice is left to `open_at`."""
+        if stream.demuxed:
+            return self.open(stream, on_fallback)
+        return DecoderChain(stream, [Unopened], on_fallback)
+
+    def open_at(self, keyframe: AccessUnit, unopened: DecoderChain) -> DecoderChain:
+        """An idle one that fits is never closed to make room: that would stall every camera."""
+        unopened.sps = sps_of(keyframe, unopened.stream.codec) if keyframe.idr else b""
+        idle = self.take_instead_of(unopened, _RESERVE if self._slots.has_room() else 0)
+        return idle or self.open(unopened.stream, unopened.on_fallback)
+
     def take(self, kind: Kind, stream: Stream, on_fallback: Callable[[str], None]) -> DecoderChain:
         """The one that was last given back, so that the others can be closed. It may still hold
         another camera's pictures, whose numbers are `numbered` at most."""
@@ -58,10 +70,12 @@ class DecoderPool:
         chain.on_fallback, chain.privacy = on_fallback, kind.privacy
         return chain
 
-    def take_instead_of(self, waiting: DecoderChain) -> DecoderChain | None:
-        """An idle one for the same SPS, in place of one that is still queueing to be opened."""
+    def take_instead_of(
+        self, waiting: DecoderChain, reserve: int = _RESERVE
+    ) -> DecoderChain | None:
+        """An idle one for the same SPS, in place of one that has not been opened yet."""
         for kind, idle in self._idle.copy().items():
-            if waiting.sps and kind[:2] == kind_of(waiting)[:2] and len(idle) > _RESERVE:
+            if waiting.sps and kind[:2] == kind_of(waiting)[:2] and len(idle) > reserve:
                 return self.take(kind, waiting.stream, waiting.on_fallback)
         return None
 

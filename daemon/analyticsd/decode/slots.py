@@ -35,6 +35,11 @@ class Slots:
         holder.close()
         return None
 
+    def has_room(self) -> bool:
+        if free := self.take():
+            free()
+        return bool(free)
+
     def _free(self, holder: socket.socket, number: int) -> None:
         holder.close()
         self._not_ours.appendleft(number)

@@ -47,6 +47,9 @@ class Uploader(Protocol):
 
     def buffer(self, like: Yuv | GpuYuv) -> PictureBuffer: ...
 
+    def can_spare(self, like: Yuv | GpuYuv) -> bool:
+        """Whether a camera that could do without should take a `buffer` now."""
+
 
 class Target(Protocol):
     """Where decoded pictures go."""

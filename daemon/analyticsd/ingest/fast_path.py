@@ -3,6 +3,7 @@
 import os
 import time
 import weakref
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import cast
 
@@ -58,6 +59,10 @@ def skip_to_keyframe(stream: step.StreamState, source: RtspSource) -> None:
     loop.skip(stream, source.receiver, time.monotonic() + min(LONGEST_RUN, source.tick_every))
 
 
+def turn_on_a_spare_core() -> AbstractContextManager[None]:
+    return turn(_SPARE_CORES, Waiter.new())
+
+
 class FastPath:
     """Serves one connection, for as long as it gets surfaces like this one.
 
@@ -102,14 +107,21 @@ class FastPath:
         Python, and the seconds spent in decoding."""
         state = self._begin(chain, min(LONGEST_RUN, source.tick_every))
         state.takes_keyframes, state.parameters = parameters is not None, parameters or 0
-        state.decoding = 0
+        state.decoding, state.may_grow = 0, True
         while True:
             given = source.receiver, self._turns, self._usable(), BACK_TO_PYTHON
             end = loop.run(state, stream, *given)
             release_from_python(BACK_TO_PYTHON)
             if end != loop.NEEDS_A_BUFFER:
                 return end == loop.NEEDS_PYTHON, state.decoding
-            self._add_buffer()
+            if self._uploader.can_spare(self.like.pixels):
+                self._add_buffer()
+            elif self._pictures:
+                state.may_grow = False
+            else:
+                step.await_keyframe(stream, step.LAG)
+                skip_to_keyframe(stream, source)
+                return True, state.decoding
 
     def replay(
         self, chain: DecoderChain, stream: step.StreamState, kept: Gathered, late: bool, room: int
@@ -169,7 +181,7 @@ def compile_ahead() -> None:
     await_unit(source)
     step.admit(state, source.data[:0], 0.0, True, False, False, 0.0, 0.0)
     step.accept(state, 1)
-    with turn(_SPARE_CORES, Waiter.new()):
+    with turn_on_a_spare_core():
         keeping.compile_ahead(state, source)
     loop.skip(state, source, 0.0)
     demuxer.compile_ahead()

@@ -35,6 +35,7 @@ class LoopState(Record):
     until: float  # on the monotonic clock
     takes_keyframes: bool  # those that come with the same `parameters`
     parameters: int
+    may_grow: bool  # whether to ask for more buffers
     look: Annotated[NDArray[np.int32], (np.int32, 4)]  # the frames are expected to stay so
     shapes: Annotated[NDArray[np.int32], (np.int32, (3, 2))]  # of the planes
     decoding: float  # seconds spent on it
@@ -89,7 +90,7 @@ def _run(
         if unit.keyframe and (not familiar or step.needs_flush(state, unit.idr)):
             return NEEDS_PYTHON
         free = release_free(buffers)
-        if free < 2 and len(buffers) < MAX_BUFFERS:
+        if free < 2 and len(buffers) < MAX_BUFFERS and loop.may_grow:
             return NEEDS_A_BUFFER
         data, stamp = source.data[: unit.size], unit.ticks * receiver.tick
         soonest = state.heard + min((stamp - state.clock.stamp) * state.clock.scale, MAX_GAP) / 2

@@ -5,13 +5,15 @@ import threading
 import time
 import weakref
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 
 import structlog
 
+from analyticsd.affinity import NOWHERE, Route
 from analyticsd.decode import decoders_for
 from analyticsd.decode.base import AccessUnit, Busy, Damaged, OpenDecoder, Surface
+from analyticsd.decode.chain import DecoderChain
 from analyticsd.decode.pool import DecoderPool
 from analyticsd.frames import Frame
 from analyticsd.inference.base import Target
@@ -20,7 +22,13 @@ from analyticsd.ingest.bitstream import is_idr
 from analyticsd.ingest.camera import CameraState
 from analyticsd.ingest.connection import Connection
 from analyticsd.ingest.errors import CameraError, ProtocolError
-from analyticsd.ingest.fast_path import LONGEST_RUN, FastPath, fast_path_for, skip_to_keyframe
+from analyticsd.ingest.fast_path import (
+    LONGEST_RUN,
+    FastPath,
+    fast_path_for,
+    skip_to_keyframe,
+    turn_on_a_spare_core,
+)
 from analyticsd.ingest.ffmpeg import is_file
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.overflow import Strain
@@ -47,6 +55,7 @@ class Reader:
         start: float | None = None,
         connection: Connection | None = None,
         interruptible: bool = False,
+        route: Route = NOWHERE,
     ) -> None:
         """With a `start` time, a file is read whole and at full speed, rather than played.
         With a `connection`, the frames that take the fast path are not yielded."""
@@ -64,7 +73,7 @@ class Reader:
         self._idle_since: float | None = time.monotonic()  # waiting for the camera, not working
         self._lost_before = camera.lost_packets
         self._fast: FastPath | None = None
-        self._runs = None if start is None else RunDecoder()
+        self._runs = None if start is None else RunDecoder(route)
         self._last_alone = 0  # a unit's number
         self._parameters: int | None = None  # of the last keyframe that Python decoded
         self._strain = Strain(connection.overflow if connection else None)
@@ -153,7 +162,7 @@ class Reader:
         self._stream, self._fast, self._camera.client = stream, None, source.client
         stream.strict = not self._camera.failures
         # Not a method of ours: a cycle would keep the decoder's memory until a rare collection.
-        self._chain = self._pool.open(stream, partial(_fell_back, self._camera))
+        self._chain = self._pool.first_for(stream, partial(_fell_back, self._camera))
         state.live, state.interval = self._start is None, source.interval * stream.recorded
         state.stamps_in_decoding_order = source.stamps_in_decoding_order
         state.clock.shift, state.references.width, state.asleep = math.nan, 0, False
@@ -217,7 +226,8 @@ class Reader:
             return []
         surfaces = []
         try:
-            surfaces = self._chain.decode(unit)
+            with turn_on_a_spare_core() if self._chain.displaced else nullcontext():
+                surfaces = self._chain.decode(unit)
         except Damaged:
             step.lose(state, step.DAMAGE)
         except Busy:
@@ -225,8 +235,7 @@ class Reader:
             step.lose(state, step.LAG)
             self._chain.privacy = privacy_of(self._camera.settings)
             if idle := self._pool.take_instead_of(self._chain):  # from one that has fallen asleep
-                self._chain, state.pending = idle, False
-                state.units = max(state.units, idle.numbered)
+                self._go_on_with(idle)
         self._strain.add(took := time.monotonic() - started)
         if took > _SLOW_OPENING and not (self.has_decoded or state.interval):
             # It waited in a crowd, whose backlogs together would swamp the running cameras.
@@ -235,6 +244,9 @@ class Reader:
         return surfaces
 
     def _admit(self, unit: AccessUnit, now: float) -> bool:
+        if unit.keyframe and not self._chain.is_open:
+            self._chain.privacy = privacy_of(self._camera.settings)
+            self._go_on_with(self._pool.open_at(unit, self._chain))
         state, chain = self._state, self._chain
         self._update(now)
         if unit.late:
@@ -261,6 +273,11 @@ class Reader:
         elif flush:
             chain.decoder.flush()
         return True
+
+    def _go_on_with(self, chain: DecoderChain) -> None:
+        """Another camera's pictures that it still holds will be stale."""
+        self._chain, self._state.pending = chain, False
+        self._state.units = max(self._state.units, chain.numbered)
 
     def _frames(self, surfaces: list[Surface]) -> Iterator[Frame]:
         state = self._state

@@ -8,9 +8,11 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from analyticsd.affinity import NOWHERE, Route, move_to
 from analyticsd.decode import libav
 from analyticsd.decode.base import AccessUnit, Decoder, Stream, Surface
 from analyticsd.decode.software import SoftwareDecoder
+from analyticsd.decode.yuv import GpuYuv
 from analyticsd.frames import Pixels as Bytes
 from analyticsd.inference.base import Lease
 from analyticsd.ingest import step
@@ -67,20 +69,25 @@ def in_full_hd(width: int, height: int) -> int:
 class RunDecoder:
     """Takes over from a decoder for the pictures that are like its last."""
 
-    def __init__(self) -> None:
+    def __init__(self, route: Route = NOWHERE) -> None:
+        """The thread takes the `route` round each run, while the GPU does the decoding."""
         self.is_ready, self._loop, self._tables = False, LoopState.new(), _Tables()
+        self._route, self._route_on_gpu = NOWHERE, route
 
     def follow(self, decoder: Decoder, surface: Surface) -> None:
         """After each surface that the decoder has given in Python."""
-        self.is_ready = False
+        self.is_ready, self._route = False, self._route_on_gpu
+        if not isinstance(surface.pixels, GpuYuv):
+            move_to(self._route.away)
+            self._route = NOWHERE
         if isinstance(decoder, SoftwareDecoder) and decoder.look:
             self.is_ready, self._decoder, self._like = True, decoder, surface
             self._loop.decoder, self._loop.look[:] = libav.address_of(decoder.context), decoder.look
 
     def accepted(self, state: StreamState, run: Run) -> list[tuple[Surface, float]]:
         """Takes a run through the decode step. Returns the pictures to analyse, with their pts."""
-        pictures = self._tables.borrow()
-        count = _step_through(self._loop, state, _joined(run), time.monotonic(), pictures.what)
+        pictures, now = self._tables.borrow(), time.monotonic()
+        count = _step_through(self._loop, state, _joined(run), now, pictures.what, self._route)
         return self._surfaces(pictures, count)
 
     def one_for_each(self, run: Run) -> list[Surface]:
@@ -129,8 +136,14 @@ def _joined(run: Run) -> _Joined:
 
 @blocking
 def _step_through(
-    loop: LoopState, state: StreamState, run: _Joined, now: float, pictures: Table[_Picture]
+    loop: LoopState,
+    state: StreamState,
+    run: _Joined,
+    now: float,
+    pictures: Table[_Picture],
+    route: Route,
 ) -> int:
+    move_to(route.away)
     _clear(pictures)
     count = 0
     for index in range(len(run.stamps)):
@@ -146,6 +159,7 @@ def _step_through(
             if not picture.wanted:
                 libav.clear_frame(address_of(picture.frame))
         count += made
+    move_to(route.back)
     return count
 
 

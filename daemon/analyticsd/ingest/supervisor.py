@@ -11,6 +11,7 @@ from analyticsd import heap
 from analyticsd.config.schema import Camera
 from analyticsd.errors import AnalyticsError
 from analyticsd.inference.base import Device
+from analyticsd.ingest.admission import Admission
 from analyticsd.ingest.batcher import Batcher, FrameQueue
 from analyticsd.ingest.camera import CameraState
 from analyticsd.ingest.connection import Connection, Sleep
@@ -36,13 +37,14 @@ class Supervisor:
         overflow: Overflow | None,
         on_change: Callable[["Supervisor"], None],
         sleep: Sleep | None = None,
+        admission: Admission | None = None,
     ) -> None:
         self.camera = CameraState(camera)
         self.state = "connecting"
         self.error: str | None = None
         self.reconnects = 0
         self._device, self._batcher, self._overflow = device, batcher, overflow
-        self._on_change, self._sleep = on_change, sleep
+        self._on_change, self._sleep, self._admission = on_change, sleep, admission or Admission()
         self._abandoned: dict[asyncio.Future[CameraError | None], float] = {}
 
     async def run(self) -> None:
@@ -50,8 +52,9 @@ class Supervisor:
         delay, self.state, self.error = FIRST_RETRY, "connecting", None
         self._on_change(self)
         while True:
-            started = time.monotonic()
-            failure = await self._connect()
+            async with self._admission.connection():
+                started = time.monotonic()
+                failure = await self._connect()
             # Trying a file again would count its people twice.
             if failure is None or (is_file(self.camera.settings) and self.camera.decoded):
                 return self._enter("ended", str(failure) if failure else None)

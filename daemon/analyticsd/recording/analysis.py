@@ -8,6 +8,7 @@ from functools import partial
 
 import structlog
 
+from analyticsd.affinity import NOWHERE, Route, move_to
 from analyticsd.analytics.analyzer import Analyzer
 from analyticsd.analytics.results import Results
 from analyticsd.decode import decoders_for
@@ -55,13 +56,13 @@ class Recording:
         return min(self._last / seconds, 1) if seconds and self._last < math.inf else 0
 
     def frames(
-        self, stopping: threading.Event, in_parallel: bool = False
+        self, stopping: threading.Event, in_parallel: bool = False, route: Route = NOWHERE
     ) -> Generator[Frame, None, None]:
         """Raises `AnalyticsError`, after the frames that there are."""
         file, state = self._footage.file, self._state
         try:
             if file:
-                yield from self._every_frame(stopping, in_parallel)
+                yield from self._every_frame(stopping, in_parallel, route)
             else:
                 yield from newest_frames(state, self._device, stopping)
         except CameraError as error:
@@ -107,14 +108,19 @@ class Recording:
             for output in self._outputs:
                 stack.callback(output.close)
 
-    def _every_frame(self, stopping: threading.Event, in_parallel: bool) -> Iterator[Frame]:
+    def _every_frame(
+        self, stopping: threading.Event, in_parallel: bool, route: Route
+    ) -> Iterator[Frame]:
         first, *others = decoders = decoders_for(self._device.nvdec, self._device.gstreamer)
         with ExitStack() as stack:
+            stack.callback(move_to, route.away)  # to close the decoder, and open the next
             if self._footage.is_still:  # the CPU has decoded it before other decoders have opened
                 decoders = [SoftwareDecoder]
             elif in_parallel:
                 decoders = [partial(in_lanes, stack, self._camera, first), *others]
-            reader = Reader(self._state, self._device, decoders=decoders, start=self._start)
+            reader = Reader(
+                self._state, self._device, decoders=decoders, start=self._start, route=route
+            )
             reader.cancelled = stopping
             yield from reader.frames()
 

@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from structlog.contextvars import bound_contextvars
 
+from analyticsd.affinity import PythonCore
 from analyticsd.analytics.results import Results
 from analyticsd.frames import Detections
 from analyticsd.inference.base import Detected
@@ -53,8 +54,11 @@ class Batches:
 
     def results(self) -> Generator[Results | Failure, None, None]:
         """Each file's are in order, and those of different files are interleaved."""
-        decoders = Decoders(self._files, self._open, self._loader.device)
-        with closing(decoders), closing(self):
+        device = self._loader.device
+        core = PythonCore(wanted=bool(device.nvdec) and not self._loader.makes_pictures)
+        decoders = Decoders(self._files, self._open, device, core.route)
+        with closing(core), closing(decoders), closing(self):
+            core.reserve([threading.get_native_id()])
             with closing(Ahead("classify", partial(classified, self._loader, decoders))) as ready:
                 for batch in ready.items(self.stopping):
                     yield from self._analyze(batch)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from structlog.contextvars import bound_contextvars
 
+from analyticsd.affinity import Route
 from analyticsd.frames import Frame
 from analyticsd.inference.base import Device
 from analyticsd.ingest.runs import in_full_hd
@@ -37,11 +38,11 @@ class Chunk(NamedTuple):
 class Decoders:
     """Each thread has one file open. Besides the chunk that each is filling, one batch waits."""
 
-    def __init__(self, files: Sequence[File], open_: Open, device: Device) -> None:
+    def __init__(self, files: Sequence[File], open_: Open, device: Device, route: Route) -> None:
         self._files, self._open, self._room = iter(files), open_, device.max_batch
         self._size = self._room // math.ceil(self._room / _CHUNK)
         self._chunks: queue.Queue[Chunk | None] = queue.Queue(self._room // self._size)
-        self._cancelled = threading.Event()
+        self._cancelled, self._route = threading.Event(), route
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 2
         threads = MOST_THREADS if device.nvdec else min(cores, MOST_THREADS)
         self._running = min(len(files), threads)
@@ -84,7 +85,8 @@ class Decoders:
         recording, frames = None, []
         try:
             recording = self._open(file)
-            with closing(recording.frames(self._cancelled, self._in_parallel)) as decoded:
+            decoded = recording.frames(self._cancelled, self._in_parallel, self._route)
+            with closing(decoded):
                 for frame in decoded:
                     frames.append(frame)
                     if _room_for(frames) >= self._size:

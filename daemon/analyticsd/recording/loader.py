@@ -35,7 +35,8 @@ class Loader:
         snapshots: Path | None = None,
     ) -> None:
         """An engine for frames that come `one_by_one` is quicker to build."""
-        if (draws or snapshots) and camera.pictures == "none":
+        self.makes_pictures = draws or bool(snapshots)
+        if self.makes_pictures and camera.pictures == "none":
             raise ConfigError(f'camera[{camera.id}].pictures: is "none", so none is made')
         if one_by_one or only_stills:
             config = replace(config, runtime=replace(config.runtime, max_batch=1))

@@ -11,6 +11,7 @@ from analyticsd.config.schema import Camera
 from analyticsd.decode import decoders_for, libav
 from analyticsd.decode.pool import DecoderPool
 from analyticsd.decode.slots import Slots
+from analyticsd.ingest.admission import Admission
 from analyticsd.ingest.connection import Sleep
 from analyticsd.ingest.overflow import Overflow
 from analyticsd.ingest.supervisor import Supervisor
@@ -36,7 +37,7 @@ class CameraManager:
         nvdec, gstreamer = pipeline.device.nvdec, pipeline.device.gstreamer
         pool = DecoderPool(decoders_for(nvdec, gstreamer), Slots(nvdec.address if nvdec else None))
         self._sleep = Sleep(pool, self._may_sleep, pipeline.lookout.last_seen)
-        self._pressure = Pressure(time.monotonic())
+        self._pressure, self._admission = Pressure(time.monotonic()), Admission()
         [self._preview] = [sink for sink in pipeline.sinks if isinstance(sink, Preview)]
         self._members: dict[str, _Member] = {}
         # When every file has ended, or a camera has met a fault that is not its own.
@@ -56,9 +57,9 @@ class CameraManager:
             del self._members[id_]
         for id_, camera in new.items():
             if id_ not in old:
-                device, batcher = self._pipeline.device, self._pipeline.batcher
+                shared = self._pipeline.device, self._pipeline.batcher, self._overflow
                 supervisor = Supervisor(
-                    camera, device, batcher, self._overflow, self._changed, self._sleep
+                    camera, *shared, self._changed, self._sleep, self._admission
                 )
                 self._members[id_] = _Member(supervisor, self._launch(supervisor))
             elif camera != old[id_]:

@@ -67,3 +67,16 @@ def test_a_frame_from_nvdec_is_let_go_by_the_next_camera_and_not_by_the_batch_lo
     assert frame()
     shared.upload(GpuYuv(planes, COLORS, None))
     assert not frame()
+
+
+def test_a_crowd_of_cameras_is_spared_memory_only_so_fast(allocated, monkeypatch):
+    shared, like, now = Uploader(GPU), picture(1 << 18), 1000.0  # 3 MiB
+    monkeypatch.setattr(uploader, "time", SimpleNamespace(monotonic=lambda: now))
+    assert sum(shared.can_spare(like) for _ in range(500)) == 86
+    now += 1
+    assert sum(shared.can_spare(like) for _ in range(500)) == 8
+    assert shared.can_spare(GpuYuv([GpuPlane(0, 8, 4, 8)] * 2, COLORS, None))
+    held = [shared.buffer(like) for _ in range(10)]
+    held.clear()
+    held += [shared.buffer(like) for _ in range(10) if shared.can_spare(like)]
+    assert len(held) == 2 and len(allocated) == 10

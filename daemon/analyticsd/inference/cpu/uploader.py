@@ -18,6 +18,9 @@ class HostMemory:
     def upload(self, pixels: Yuv | GpuYuv) -> Yuv | GpuYuv:
         return pixels
 
+    def can_spare(self, like: Yuv | GpuYuv) -> bool:
+        return True
+
     def buffer(self, like: Yuv | GpuYuv) -> "_Buffer":
         assert isinstance(like, Yuv)
         memory = np.empty(like.size, np.uint8)

@@ -2,6 +2,7 @@
 
 import math
 import struct
+import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Hashable
@@ -19,6 +20,9 @@ from analyticsd.inference.cuda.memory import DeviceBuffer, PinnedBuffer
 _ADDRESSES, _LAYOUT = struct.Struct("3Q"), struct.Struct("6i6f")
 PICTURE_BYTES = _ADDRESSES.size + _LAYOUT.size
 _IDLE_FOR, _BETWEEN_FREEINGS = 300.0, 1.0  # seconds, for pinned buffers
+# Pinning holds up every call to the driver, for up to 10 ms a MiB in a virtual machine.
+_PINNED_AT_ONCE, _PINNED_EACH_SECOND = 256 << 20, 24 << 20  # bytes
+_FOR_KEYFRAMES = 8  # idle buffers, for cameras that have none of their own
 
 
 class Picture(msgspec.Struct, gc=False):
@@ -38,6 +42,7 @@ class Uploader:
         self._spent: deque[object] = deque()
         self._idle: defaultdict[Hashable, deque[_Pinned]] = defaultdict(deque)  # oldest first
         self._next_freeing = 0.0
+        self._pinning, self._paid_off = threading.Lock(), 0.0
 
     def upload(self, pixels: Yuv | GpuYuv) -> Picture:
         self._spent.clear()
@@ -47,13 +52,22 @@ class Uploader:
         if isinstance(pixels, GpuYuv):
             addresses = [plane.address for plane in pixels.planes]
             return _InPlace(pixels).picture(addresses, Lease(pixels.owner, self._spent.append))
-        buffer = self._borrow(pixels)
+        with self._pinning:  # while one is being pinned, others may fall idle
+            buffer = self._borrow(pixels)
         for ours, theirs in zip(buffer.what.yuv[:3], pixels[:3], strict=True):
             ours[:] = theirs
         return buffer.picture([], buffer)
 
     def buffer(self, like: Yuv | GpuYuv) -> PictureBuffer:
         return _InPlace(like) if isinstance(like, GpuYuv) else self._borrow(like)
+
+    def can_spare(self, like: Yuv | GpuYuv) -> bool:
+        if isinstance(like, GpuYuv) or len(self._idle[_kind_of(like)]) > _FOR_KEYFRAMES:
+            return True
+        now = time.monotonic()
+        if is_allowed := self._paid_off < now + _PINNED_AT_ONCE / _PINNED_EACH_SECOND:
+            self._paid_off = max(self._paid_off, now) + like.size / _PINNED_EACH_SECOND
+        return is_allowed
 
     def _borrow(self, like: Yuv) -> "_Borrowed":
         try:

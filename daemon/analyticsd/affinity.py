@@ -1,0 +1,94 @@
+"""Keeps the threads that take turns at the GIL on one core.
+
+Apart, each leaves its core idle while it waits, and finds the caches cold when its turn comes.
+Python then runs at little more than half its speed.
+"""
+
+import os
+import random
+import socket
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Annotated
+
+import numpy as np
+from numba import intc, uintp
+from numba.types import ExternalFunction
+from numpy.typing import NDArray
+
+from analyticsd.jit import address_of, entry_point
+from analyticsd.records import Record
+
+_LEAST_CORES = 8  # with fewer, none can be spared
+_MOST_CORES = 1024  # in a `cpu_set_t`
+
+_set_affinity = ExternalFunction("sched_setaffinity", intc(intc, uintp, uintp))
+
+
+class CoreSet(Record):
+    """A `cpu_set_t`. An empty one leaves a thread where it is."""
+
+    bits: Annotated[NDArray[np.uint8], (np.uint8, _MOST_CORES // 8)]
+    count: int
+
+
+class Route(Record):
+    """For a thread that does long work without the GIL."""
+
+    away: CoreSet
+    back: CoreSet
+
+
+NOWHERE = Route.new()
+
+
+class PythonCore:
+    """One that no other process of ours has, unless that is in another network namespace."""
+
+    def __init__(self, wanted: bool = True) -> None:
+        self._allowed, self._claim = os.sched_getaffinity(0), socket.socket(socket.AF_UNIX)
+        self._core = self._choose() if wanted and len(self._allowed) >= _LEAST_CORES else set()
+        self._others = self._allowed - self._core
+        self.route = Route.new()
+        if self._core:
+            self.route.away, self.route.back = _as_set(self._others), _as_set(self._core)
+
+    def reserve(self, threads: Collection[int]) -> None:
+        """For these threads, by their native ids, and any that they start."""
+        for thread in _threads() if self._core else ():
+            _move(thread, self._core if thread in threads else self._others)
+
+    def close(self) -> None:
+        for thread in _threads() if self._core else ():
+            _move(thread, self._allowed)
+        self._claim.close()
+
+    def _choose(self) -> set[int]:
+        """At random, so that containers seldom choose the same. The first takes most interrupts."""
+        cores = sorted(self._allowed)[1:]
+        for core in random.sample(cores, (len(cores) + 1) // 2):
+            with suppress(OSError):
+                self._claim.bind(f"\0analyticsd/core/{core}")
+                return {core}
+        return set()
+
+
+@entry_point
+def move_to(cores: CoreSet) -> None:
+    if cores.count:
+        _set_affinity(intc(0), uintp(_MOST_CORES // 8), address_of(cores))
+
+
+def _as_set(cores: set[int]) -> CoreSet:
+    bits = np.packbits([core in cores for core in range(_MOST_CORES)], bitorder="little")
+    return CoreSet.new(bits=bits, count=len(cores))
+
+
+def _threads() -> list[int]:
+    return [int(name) for name in os.listdir("/proc/self/task")]  # noqa: PTH208
+
+
+def _move(thread: int, cores: set[int]) -> None:
+    if cores:
+        with suppress(OSError):  # the thread has ended, or the core has been taken away
+            os.sched_setaffinity(thread, cores)
