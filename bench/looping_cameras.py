@@ -20,7 +20,7 @@ from av.bitstream import BitStreamFilterContext
 
 from bench.rig import HOST
 
-CAMERAS_FOR_EACH_PROCESS, MOST = 125, 10_000
+CAMERAS_FOR_EACH_PROCESS, MOST = 50, 10_000
 FORK = multiprocessing.get_context("fork")
 PAYLOAD = 1400  # bytes
 GOLDEN = 0.618034  # a step that spreads any number of points evenly over a circle

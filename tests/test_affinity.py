@@ -3,12 +3,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import numba
 import pytest
 
 from analyticsd import affinity
-from analyticsd.affinity import PythonCore, move_to
+from analyticsd.affinity import PythonCore, follow_main_thread, leave, move_to
 
 ALLOWED = os.sched_getaffinity(0)
+compiled_move_to = numba.njit(lambda cores: move_to(cores))
 
 
 @pytest.fixture
@@ -34,10 +36,23 @@ def test_the_core_is_for_the_chosen_threads_until_it_is_closed(enough_cores):
 
 def test_a_route_leads_to_the_other_cores_and_back(enough_cores):
     with closing(PythonCore()) as core:
-        move_to(core.route.away)
+        compiled_move_to(core.route.away)
         away = os.sched_getaffinity(0)
-        move_to(core.route.back)
+        compiled_move_to(core.route.back)
         assert os.sched_getaffinity(0) == ALLOWED - away and len(away) == len(ALLOWED) - 1
+        leave(core.route)
+        assert os.sched_getaffinity(0) == away
+
+
+def test_a_thread_that_was_started_on_the_core_can_leave_it(enough_cores):
+    def start_another():
+        core.reserve([threading.get_native_id()])
+        with ThreadPoolExecutor(1, initializer=follow_main_thread) as another:
+            return os.sched_getaffinity(0), another.submit(os.sched_getaffinity, 0).result()
+
+    with closing(PythonCore()) as core, ThreadPoolExecutor(1) as first:
+        ours, theirs = first.submit(start_another).result()
+    assert theirs == ALLOWED - ours
 
 
 def test_no_core_is_claimed_twice(enough_cores):
@@ -53,5 +68,5 @@ def test_threads_stay_free_with_few_cores_or_where_none_is_wanted(monkeypatch, w
     monkeypatch.setattr(affinity, "_LEAST_CORES", len(ALLOWED) + wanted)
     with closing(PythonCore(wanted)) as core:
         core.reserve([threading.get_native_id()])
-        move_to(core.route.back)
+        compiled_move_to(core.route.back)
         assert os.sched_getaffinity(0) == ALLOWED

@@ -1,10 +1,11 @@
 from types import SimpleNamespace
+from unittest import mock
 
 import msgspec
 import numpy as np
 import pytest
 
-from analyticsd.config.schema import Line, Zone
+from analyticsd.config.schema import Config, Line, Zone
 from analyticsd.frames import Frame
 from analyticsd.ingest.batcher import Batch
 from analyticsd.pipeline import Pipeline
@@ -45,7 +46,7 @@ def boxes_in(frames):
 
 def new_analyzer(tracking=True):
     analyzer = stand_ins.analyzer([stand_ins.classifier()], classify, tracking=tracking)
-    analyzer.scene.device().in_flight = 2
+    analyzer.scene.device().__dict__.update(in_flight=2, name="stand-in")
     return analyzer
 
 
@@ -95,6 +96,17 @@ def test_only_a_batch_of_other_cameras_is_tracked_ahead():
 def test_a_batch_does_not_wait_for_the_boxes_of_the_next():
     _, tracked = analyzed(batches_of([[0], [1], [2]]), new_analyzer(), detects_at_once=False)
     assert tracked == [1, 2, 3]
+
+
+def test_only_many_cameras_on_a_gpu_get_a_core_for_the_batch_loop(monkeypatch):
+    monkeypatch.setattr("analyticsd.pipeline.PythonCore", core := mock.Mock())
+    pipeline = Pipeline(new_analyzer(), mock.Mock(history=None))
+    many = Config(cameras=tuple(stand_ins.camera(f"c{number}") for number in range(121)))
+    for config in (many, many, Config(cameras=many.cameras[1:])):
+        pipeline.configure(config)
+    pipeline.device.name = "cpu"
+    pipeline.configure(many)
+    assert [name for name, *_ in core.mock_calls] == ["", "().reserve", "().close"]
 
 
 def test_a_task_runs_before_any_later_frame_is_tracked():

@@ -16,7 +16,7 @@ from numba import intc, uintp
 from numba.types import ExternalFunction
 from numpy.typing import NDArray
 
-from analyticsd.jit import address_of, entry_point
+from analyticsd.jit import address_of, compiled
 from analyticsd.records import Record
 
 _LEAST_CORES = 8  # with fewer, none can be spared
@@ -46,14 +46,15 @@ class PythonCore:
     """One that no other process of ours has, unless that is in another network namespace."""
 
     def __init__(self, wanted: bool = True) -> None:
-        self._allowed, self._claim = os.sched_getaffinity(0), socket.socket(socket.AF_UNIX)
-        self._core = self._choose() if wanted and len(self._allowed) >= _LEAST_CORES else set()
+        self._allowed = os.sched_getaffinity(0) if wanted else set()
+        self._claim = socket.socket(socket.AF_UNIX)
+        self._core = self._choose() if len(self._allowed) >= _LEAST_CORES else set()
         self._others = self._allowed - self._core
         self.route = Route.new()
         if self._core:
             self.route.away, self.route.back = _as_set(self._others), _as_set(self._core)
 
-    def reserve(self, threads: Collection[int]) -> None:
+    def reserve(self, threads: Collection[int | None]) -> None:
         """For these threads, by their native ids, and any that they start."""
         for thread in _threads() if self._core else ():
             _move(thread, self._core if thread in threads else self._others)
@@ -73,7 +74,18 @@ class PythonCore:
         return set()
 
 
-@entry_point
+def follow_main_thread() -> None:
+    """For a thread that may have been started on the reserved core, and does not belong there."""
+    _move(0, os.sched_getaffinity(os.getpid()))
+
+
+def leave(route: Route) -> None:
+    """For Python, before work of its own that is long."""
+    if route.away.count:
+        _move(0, set(np.unpackbits(route.away.bits, bitorder="little").nonzero()[0].tolist()))
+
+
+@compiled
 def move_to(cores: CoreSet) -> None:
     if cores.count:
         _set_affinity(intc(0), uintp(_MOST_CORES // 8), address_of(cores))

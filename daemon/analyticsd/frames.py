@@ -1,7 +1,6 @@
 """What passes between cameras, devices and the scene."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
@@ -60,6 +59,6 @@ class Encoded(NamedTuple):
     text: Pixels
     ends: NDArray[np.int64]
 
-    def parts(self) -> list[bytes]:
-        text = self.text.data
-        return [bytes(text[start:end]) for start, end in pairwise([0, *self.ends.tolist()])]
+    def parts(self, first: int = 0, step: int = 1) -> list[bytes]:
+        text, edges = self.text.data, [0, *self.ends.tolist()]
+        return [text[edges[n] : edges[n + 1]].tobytes() for n in range(first, len(edges) - 1, step)]

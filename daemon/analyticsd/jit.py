@@ -30,6 +30,21 @@ def blocking(function: Function) -> Function:
     return _cached(function, nogil=True)
 
 
+def monomorphic(entry: Function) -> Function:
+    """For a caller whose arguments never change their types, dimensions or layout. Only its first
+    call is checked, since that takes longer than the work does on one frame."""
+    call: Callable[..., Any]
+
+    def first(*arguments: object) -> Any:
+        nonlocal call
+        result, overloads = entry(*arguments), list(getattr(entry, "overloads", {}).values())
+        call = overloads[0].entry_point if len(overloads) == 1 else entry
+        return result
+
+    call = first
+    return cast(Function, lambda *arguments: call(*arguments))
+
+
 def _cached(function: Function, nogil: bool) -> Function:
     # Numba's cache watches only the function's own file. It is filed under this name, so the
     # digest makes it notice a change in a callee too.

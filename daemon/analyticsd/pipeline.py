@@ -23,12 +23,14 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 
 from analyticsd import timings
+from analyticsd.affinity import PythonCore
 from analyticsd.analytics.analyzer import Analyzer
 from analyticsd.analytics.lookout import Lookout
 from analyticsd.analytics.results import Results
 from analyticsd.analytics.scene import Scene
 from analyticsd.config.schema import Config
 from analyticsd.inference.base import Detecting
+from analyticsd.inference.sizes import MANY_FPS, total_fps
 from analyticsd.ingest.batcher import Batch, Batcher
 from analyticsd.sinks.base import Sink
 from analyticsd.sinks.bus import MessageBus
@@ -44,6 +46,7 @@ SINKS: list[Callable[[Scene], Sink]] = [Preview, Feed]
 # Seconds from a batch that is not full to the next. Without it, tiny batches would keep the GPU and
 # the GIL busy all the time, and the decoders would have to wait for both.
 _PACE = 0.003
+_ON_ONE_CORE = "detect", "analysis", "events"
 
 
 @dataclass(slots=True)
@@ -61,6 +64,7 @@ class Pipeline:
         self.batcher, self.lookout = Batcher(), Lookout(self.scene)
         self._vacancies = threading.Semaphore(self.device.in_flight)
         self._submitted: queue.SimpleQueue[_Submitted] = queue.SimpleQueue()
+        self._core: PythonCore | None = None
         self.history = bus.history
         folder = snapshot_folder(self.scene.config, self.history.path if self.history else None)
         self.snapshots = Snapshots(self.scene, folder, self._deliver)
@@ -93,6 +97,7 @@ class Pipeline:
         self._submitted.put(_Submitted(batch, detecting, time.time() - started))
 
     def _analyze(self) -> None:
+        self._place_threads(self.scene.config)
         following = None
         while True:
             following = self._finish(following or self._submitted.get())
@@ -140,7 +145,18 @@ class Pipeline:
         """After a reload, on the analysis thread."""
         for sink in self.sinks:
             sink.configure(config)
+        self._place_threads(config)
         return self.analyzer.configure(config)
+
+    def _place_threads(self, config: Config) -> None:
+        """With many cameras on a GPU, the GIL is the limit."""
+        wanted = self.device.name != "cpu" and total_fps(config.cameras) > MANY_FPS
+        if wanted and not self._core:
+            self._core, threads = PythonCore(), threading.enumerate()
+            self._core.reserve([it.native_id for it in threads if it.name in _ON_ONE_CORE])
+        elif self._core and not wanted:
+            self._core.close()
+            self._core = None
 
     def publish(self, results: Results) -> None:
         self.snapshots.publish(results)

@@ -1,6 +1,6 @@
 import pickle
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 
 import msgspec
 import numba
@@ -218,3 +218,25 @@ def test_answers_of_the_wrong_shape_are_refused():
     playback.answer = (0.5, 0.5)
     with pytest.raises(ValueError, match=r"\(1, 3\), not \(1, 2\)"):
         playback.show(person(500))
+
+
+@compiled_only
+@pytest.mark.parametrize("tracking", [True, False])
+def test_calls_that_are_checked_only_once_keep_their_types(monkeypatch, tracking):
+    def noting(entry):
+        def call(*arguments):
+            types[entry.__name__].add(tuple(map(numba.typeof, arguments)))
+            return entry(*arguments)
+
+        return call
+
+    types = defaultdict(set)
+    for module in ("scene", "classification", "fields", "json_encoder"):
+        monkeypatch.setattr(f"analyticsd.analytics.{module}.monomorphic", noting)
+    monkeypatch.setattr(Playback, "_classify", lambda _, *given: classify(*given))
+    playback = Playback(tracking=tracking, dimensions=3, zones=(HALL, BAY), lines=(DOOR,))
+    playback.show([])
+    playback.walk(300, 700, 1)
+    playback.hold([box for x in range(60, 960, 110) for box in person(x)], 0.5)
+    playback.end("camera")
+    assert [len(seen) for seen in types.values()] == [1] * 6

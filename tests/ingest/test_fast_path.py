@@ -42,10 +42,10 @@ def fast(monkeypatch):
 
 
 @contextmanager
-def connected(url, device, **settings):
+def connected(url, device, sleep=None, **settings):
     batcher, loop = Batcher(), asyncio.new_event_loop()
     supervisor = Supervisor(
-        state_of(url, **settings).settings, device, batcher, None, lambda _: None
+        state_of(url, **settings).settings, device, batcher, None, lambda _: None, sleep
     )
     task = loop.create_task(supervisor.run())
     thread = threading.Thread(target=loop.run_until_complete, args=[asyncio.wait([task])])

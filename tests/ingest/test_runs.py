@@ -1,8 +1,11 @@
 """A file gives the same in compiled runs as it does through PyAV."""
 
+import ctypes
 import gc
 import random
+import struct
 from fractions import Fraction
+from types import SimpleNamespace
 from unittest import mock
 
 import av
@@ -10,8 +13,10 @@ import numpy as np
 import pytest
 
 from analyticsd.decode import libav
-from analyticsd.decode.software import SoftwareDecoder
+from analyticsd.decode.software import SoftwareDecoder, colors_of
+from analyticsd.decode.yuv import GpuPlane, GpuYuv
 from analyticsd.inference.cpu.uploader import HostMemory
+from analyticsd.inference.cuda.uploader import Uploader
 from analyticsd.ingest import runs
 from analyticsd.ingest.errors import CameraError
 from analyticsd.ingest.reader import Reader
@@ -154,3 +159,22 @@ def test_nvdec_gives_the_same_pictures_in_runs(tmp_path, toy_models, kind):
             told.append([(f.pts, device.render(f, 392).tobytes()) for f in list(reading)])
         assert state.decoder == "nvdec"
     assert told[0] == told[1] and len(told[0]) == len(PAN)
+
+
+def test_pictures_that_are_used_in_place_lie_where_their_frames_say(tmp_path, monkeypatch):
+    """Host memory stands for the GPU's."""
+
+    def in_place(_, frame):
+        planes = [GpuPlane(p.buffer_ptr, p.width, p.height, p.line_size) for p in frame.planes]
+        return GpuYuv(planes, colors_of(frame), frame)
+
+    def first_row(frame):
+        return ctypes.string_at(struct.unpack_from("Q", frame.picture.row)[0], frame.width)
+
+    clip = clips.write_clip(tmp_path / "a.mp4", PAN, g="20")
+    expected = [(f.pts, f.time, f.height, f.picture.y[0].tobytes()) for f in frames_of(clip)[0]]
+    monkeypatch.setattr(SoftwareDecoder, "_pixels", in_place)
+    device = SimpleNamespace(nvdec=None, gstreamer=None, uploader=lambda: Uploader(None))
+    frames = list(frames_of(clip, device)[0])
+    assert [(f.pts, f.time, f.height, first_row(f)) for f in frames] == expected
+    assert len({frame.picture.row[24:] for frame in frames}) == 1

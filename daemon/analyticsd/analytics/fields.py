@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from analyticsd.analytics.results import Column, Results, Stage
 from analyticsd.analytics.scene import Scene
-from analyticsd.jit import entry_point
+from analyticsd.jit import entry_point, monomorphic
 from analyticsd.records import NONE, Table
 from analyticsd.tracking.geometry import load
 from analyticsd.tracking.labels import Labels
@@ -19,7 +19,7 @@ class Fields(Stage):
     """Its columns come first in a row. It sets the others to NaN."""
 
     def __init__(self, scene: Scene) -> None:
-        self._tables, labels = scene.tables, scene.labels
+        self._tables, self._fill, labels = scene.tables, monomorphic(_fill), scene.labels
         self.columns = [
             Column("label", values=labels.names),
             Column("score"),
@@ -32,7 +32,7 @@ class Fields(Stage):
         ]
 
     def __call__(self, results: Results) -> None:
-        _fill(results.cells, results.detections, self._tables.pool)
+        self._fill(results.cells, results.detections, self._tables.pool)
 
 
 @lru_cache(1)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from analyticsd.analytics.results import Column, Results, Strings
 from analyticsd.frames import Encoded
 from analyticsd.frames import Pixels as Bytes
-from analyticsd.jit import compiled, entry_point
+from analyticsd.jit import compiled, entry_point, monomorphic
 from analyticsd.records import Record, Table
 from analyticsd.stamp import Stamp
 from analyticsd.tracking.records import FrameMeta
@@ -51,6 +51,7 @@ class JsonEncoder:
         header = msgspec.json.encode({"type": "frame", **stamp.header(0)}).removesuffix(b"0}")
         self._header = np.frombuffer(header + b"\0", np.uint8)
         self._spans, self.width = _Span.table(len(columns)), 0
+        self._write = monomorphic(_write)
         self.places: dict[str, int | slice] = {}
         for column, span in zip(columns, self._spans, strict=True):
             start, self.width = self.width, self.width + (1 if column.size is None else column.size)
@@ -60,7 +61,7 @@ class JsonEncoder:
     def __call__(self, results: Results) -> Encoded:
         strings = tuple([each.table for each in self._strings])
         frames = results.metadata, results.starts, self._header, self._camera_ids.table
-        return Encoded(*_write(*frames, results.cells, self._spans, strings))
+        return Encoded(*self._write(*frames, results.cells, self._spans, strings))
 
 
 @entry_point

@@ -88,7 +88,7 @@ class Results:
 
     def payloads(self) -> list[bytes]:
         """Each frame's message as JSON, with every column."""
-        return self.encoded.parts()[1::2] if self.encoded else []
+        return self.encoded.parts(1, 2) if self.encoded else []
 
     def payload(self, index: int) -> bytes:
         assert self.encoded

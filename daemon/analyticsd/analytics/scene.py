@@ -18,6 +18,7 @@ from analyticsd.analytics.update import Settings, finish, prepare
 from analyticsd.config.schema import Camera, Config
 from analyticsd.frames import Crops, Detections, Frame
 from analyticsd.inference.base import Detected, Device
+from analyticsd.jit import monomorphic
 from analyticsd.messages import LineCount, Message, ZoneCount
 from analyticsd.models.model_set import ModelSet
 from analyticsd.records import NONE
@@ -59,6 +60,7 @@ class Scene:
         self.events = EventBuilder(self.tables, self.labels, stamp)
         self.cameras: dict[str, CameraEntry] = {}
         self.camera_ids = Strings()  # by row
+        self._prepare, self._finish = monomorphic(prepare), monomorphic(finish)
         threshold = float(embedder.threshold if embedder else 0)
         self._settings = Settings(
             tracking.enabled, float(tracking.lost_after), threshold, self.labels.estimates_heads
@@ -81,13 +83,13 @@ class Scene:
         metadata, found = np.array(values, FrameMeta.DTYPE), np.empty(len(rows), Detection.DTYPE)
         raw = Detections(plain(rows, np.float32), plain(starts, np.int32))
         state = self._settings, tables.cameras, tables.layout, tables.pool
-        offsets, links, link_starts, early, owners, boxes = prepare(
+        offsets, links, link_starts, early, owners, boxes = self._prepare(
             metadata, raw, labels.kind_of_class, *state, found
         )
         started = time.monotonic()
         embeddings = self._embed(frames, Crops(owners, boxes))
         waited = time.monotonic() - started
-        late, taken = finish(
+        late, taken = self._finish(
             metadata, offsets, links, link_starts, embeddings, *state, tables.spare, found
         )
         tables.spare, raw_events = tables.spare[taken:], early.tolist() + late.tolist()

@@ -23,11 +23,11 @@ _USUAL_FPS = 30
 _MOST_ON_A_CPU = 768 * 432  # pixels of picture
 _STRIDE = 32
 # Past this rate, batches of 32 leave too little time to catch up after a burst.
-_MANY_FPS, BATCH_FOR_MANY = 3600, 64
+MANY_FPS, BATCH_FOR_MANY = 3600, 64
 
 
 def runtime_for_cameras(config: Config) -> Runtime:
-    if config.runtime.max_batch or total_fps(config.cameras) <= _MANY_FPS:
+    if config.runtime.max_batch or total_fps(config.cameras) <= MANY_FPS:
         return config.runtime
     return msgspec.structs.replace(config.runtime, max_batch=BATCH_FOR_MANY)
 

@@ -3,13 +3,13 @@
 import os
 import time
 import weakref
-from contextlib import AbstractContextManager
+from contextlib import nullcontext
 from functools import partial
 from typing import cast
 
 from analyticsd.config.schema import Camera
 from analyticsd.decode import libav
-from analyticsd.decode.base import Surface
+from analyticsd.decode.base import AccessUnit, Surface
 from analyticsd.decode.chain import DecoderChain
 from analyticsd.decode.software import SoftwareDecoder
 from analyticsd.decode.yuv import GpuYuv
@@ -59,8 +59,10 @@ def skip_to_keyframe(stream: step.StreamState, source: RtspSource) -> None:
     loop.skip(stream, source.receiver, time.monotonic() + min(LONGEST_RUN, source.tick_every))
 
 
-def turn_on_a_spare_core() -> AbstractContextManager[None]:
-    return turn(_SPARE_CORES, Waiter.new())
+def decode_in_python(chain: DecoderChain, unit: AccessUnit | None) -> list[Surface]:
+    """With the same limit on the cores as in the decode loop."""
+    with turn(_SPARE_CORES, Waiter.new()) if chain.displaced else nullcontext():
+        return chain.decode(unit)
 
 
 class FastPath:
@@ -85,7 +87,7 @@ class FastPath:
         self._collected = 0
         self._loop = state = loops[0]
         self._on_nvdec, self._turns = isinstance(like.pixels, GpuYuv), _SPARE_CORES
-        state.wakeup, state.look[:] = connection.batcher.wakeup, look
+        state.wakeup, state.look[:], state.may_grow = connection.batcher.wakeup, look, True
         state.shapes[: len(like.pixels.shapes)] = like.pixels.shapes
         state.descriptor.sender = connection.batcher.register(self)
 
@@ -114,11 +116,8 @@ class FastPath:
             release_from_python(BACK_TO_PYTHON)
             if end != loop.NEEDS_A_BUFFER:
                 return end == loop.NEEDS_PYTHON, state.decoding
-            if self._uploader.can_spare(self.like.pixels):
-                self._add_buffer()
-            elif self._pictures:
-                state.may_grow = False
-            else:
+            state.may_grow = self._grow()
+            if not self._pictures:
                 step.await_keyframe(stream, step.LAG)
                 skip_to_keyframe(stream, source)
                 return True, state.decoding
@@ -128,9 +127,10 @@ class FastPath:
     ) -> int:
         """Waits while `room` frames are on their way. Returns how many packets it has taken."""
         state = self._begin(chain, _LONGEST_WAIT)
+        room = room if state.may_grow else min(room, len(self._pictures))
         done, end = loop.replay(state, stream, kept, late, room, self._turns, self._usable())
         if end == loop.NEEDS_A_BUFFER:
-            self._add_buffer()
+            state.may_grow = self._grow(needed=not self._pictures)
         return done
 
     def drain(self) -> None:
@@ -154,12 +154,15 @@ class FastPath:
     def _usable(self) -> Table[loop.Buffer]:
         return self._buffers[: len(self._pictures)]
 
-    def _add_buffer(self) -> None:
-        """Those that take no memory come all at once."""
+    def _grow(self, needed: bool = False) -> bool:
+        """Adds a buffer, if one can be spared. Those that take no memory come all at once."""
+        if not (needed or self._uploader.can_spare(self.like.pixels)):
+            return False
         for _ in range(loop.MAX_BUFFERS if self._on_nvdec else 1):
             picture = self._uploader.buffer(self.like.pixels)
             self._buffers[len(self._pictures)].address = picture.address
             self._pictures.append(picture)
+        return True
 
     def _frame(
         self, camera: Camera, arrival: float, pts: float, planes: list[int], lease: Lease
@@ -181,7 +184,7 @@ def compile_ahead() -> None:
     await_unit(source)
     step.admit(state, source.data[:0], 0.0, True, False, False, 0.0, 0.0)
     step.accept(state, 1)
-    with turn_on_a_spare_core():
+    with turn(_SPARE_CORES, Waiter.new()):
         keeping.compile_ahead(state, source)
     loop.skip(state, source, 0.0)
     demuxer.compile_ahead()

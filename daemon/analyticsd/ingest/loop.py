@@ -130,7 +130,7 @@ def replay(
                 return index, TIME_IS_UP
             libc.usleep(intc(pause * 1e6))
             pause *= 1.5
-        if release_free(buffers) < 2 and len(buffers) < MAX_BUFFERS:
+        if release_free(buffers) < 2 and len(buffers) < MAX_BUFFERS and loop.may_grow:
             return index, NEEDS_A_BUFFER
         packet, now = kept.packets[index], libc.now(loop.now, libc.MONOTONIC)
         data, times = kept.data[packet.start : packet.end], (now, packet.arrival, packet.pts)

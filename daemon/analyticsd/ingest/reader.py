@@ -5,7 +5,7 @@ import threading
 import time
 import weakref
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from functools import partial
 
 import structlog
@@ -25,9 +25,9 @@ from analyticsd.ingest.errors import CameraError, ProtocolError
 from analyticsd.ingest.fast_path import (
     LONGEST_RUN,
     FastPath,
+    decode_in_python,
     fast_path_for,
     skip_to_keyframe,
-    turn_on_a_spare_core,
 )
 from analyticsd.ingest.ffmpeg import is_file
 from analyticsd.ingest.frame_maker import FrameMaker
@@ -226,8 +226,7 @@ class Reader:
             return []
         surfaces = []
         try:
-            with turn_on_a_spare_core() if self._chain.displaced else nullcontext():
-                surfaces = self._chain.decode(unit)
+            surfaces = decode_in_python(self._chain, unit)
         except Damaged:
             step.lose(state, step.DAMAGE)
         except Busy:
@@ -290,12 +289,12 @@ class Reader:
 
     def _frames_of(self, run: Run) -> Iterator[Frame]:
         """Until the picture of the last unit outside a run is out, the format is unknown."""
-        state, maker, runs = self._state, self._maker, self._runs
+        state, runs = self._state, self._runs
         assert runs and self._start is not None
         while run and (state.highest < self._last_alone or state.waiting or not runs.is_ready):
             yield from self._frames(self._decode(run.pop(0)))
-        for surface, pts in runs.accepted(state, run) if run else ():
-            yield maker.make(maker.shaped(surface), self._start + pts, pts)
+        if run:
+            yield from runs.frames(run, self._maker, self._start)
 
     def _note(self, surface: Surface) -> None:
         decoder, connection = self._chain.decoder, self._connection

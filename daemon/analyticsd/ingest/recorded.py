@@ -139,7 +139,8 @@ def _has_data(packet: AnyPacket) -> bool:
 
 
 def _end_of(packet: AnyPacket) -> float:
-    stamp = max((stamp for stamp in (packet.pts, packet.dts) if stamp is not None), default=0)
+    pts, dts = packet.pts, packet.dts
+    stamp = (pts or dts or 0) if pts is None or dts is None else max(pts, dts)
     return (stamp + (packet.duration or 0)) * float(packet.time_base or 0)
 
 

@@ -3,21 +3,23 @@
 import time
 import weakref
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, compress
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from analyticsd.affinity import NOWHERE, Route, move_to
+from analyticsd.affinity import NOWHERE, Route, leave, move_to
 from analyticsd.decode import libav
 from analyticsd.decode.base import AccessUnit, Decoder, Stream, Surface
 from analyticsd.decode.software import SoftwareDecoder
 from analyticsd.decode.yuv import GpuYuv
+from analyticsd.frames import Frame
 from analyticsd.frames import Pixels as Bytes
 from analyticsd.inference.base import Lease
 from analyticsd.ingest import step
 from analyticsd.ingest.bitstream import may_change_format
 from analyticsd.ingest.errors import CameraError
+from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.loop import LoopState, is_as_expected, send
 from analyticsd.ingest.step import StreamState
 from analyticsd.jit import address_of, blocking, compiled
@@ -76,35 +78,48 @@ class RunDecoder:
 
     def follow(self, decoder: Decoder, surface: Surface) -> None:
         """After each surface that the decoder has given in Python."""
-        self.is_ready, self._route = False, self._route_on_gpu
-        if not isinstance(surface.pixels, GpuYuv):
-            move_to(self._route.away)
+        self.is_ready = False
+        if isinstance(surface.pixels, GpuYuv):
+            self._route = self._route_on_gpu
+        elif self._route is not NOWHERE:
+            leave(self._route)
             self._route = NOWHERE
         if isinstance(decoder, SoftwareDecoder) and decoder.look:
             self.is_ready, self._decoder, self._like = True, decoder, surface
             self._loop.decoder, self._loop.look[:] = libav.address_of(decoder.context), decoder.look
 
-    def accepted(self, state: StreamState, run: Run) -> list[tuple[Surface, float]]:
-        """Takes a run through the decode step. Returns the pictures to analyse, with their pts."""
-        pictures, now = self._tables.borrow(), time.monotonic()
-        count = _step_through(self._loop, state, _joined(run), now, pictures.what, self._route)
-        return self._surfaces(pictures, count)
+    def frames(self, run: Run, maker: FrameMaker, start: float) -> Iterator[Frame]:
+        """Takes a run through the decode step. Its file began at the Unix time `start`."""
+        owner, state, now = self._tables.borrow(), maker.camera.stream, time.monotonic()
+        count = _step_through(self._loop, state, _joined(run), now, owner.what, self._route)
+        like, wanted = maker.shaped(self._like), _wanted(owner.what[:count])
+        if isinstance(like.pixels, GpuYuv):  # they differ only in their addresses
+            (height, width), camera = like.pixels.shapes[0], maker.camera.settings
+            picture = maker.uploader.buffer(like.pixels).picture
+            for at, _, pts in wanted:
+                yield Frame(
+                    camera, start + pts, pts, width, height, picture(at, owner), like.aspect
+                )
+        else:
+            for at, strides, pts in wanted:
+                yield maker.make(_moved(like, at, strides, owner), start + pts, pts)
 
     def one_for_each(self, run: Run) -> list[Surface]:
         """Stops at the first unit that does not give exactly one picture."""
-        pictures = self._tables.borrow()
-        count = _decode_each(self._loop, _joined(run), pictures.what)
-        return [surface for surface, _ in self._surfaces(pictures, count)]
+        owner = self._tables.borrow()
+        wanted = _wanted(owner.what[: _decode_each(self._loop, _joined(run), owner.what)])
+        return [_moved(self._like, at, strides, owner) for at, strides, _ in wanted]
 
-    def _surfaces(self, owner: Lease, count: int) -> list[tuple[Surface, float]]:
-        (like, _, aspect), pictures = self._like, owner.what[:count]
-        frames = pictures["frame"]
-        columns = frames["data"], frames["linesize"], pictures["pts"], pictures["wanted"]
-        return [
-            (Surface(like.moved_to(planes, strides, owner), 0, aspect), pts)
-            for planes, strides, pts, wanted in zip(*(c.tolist() for c in columns), strict=True)
-            if wanted
-        ]
+
+def _wanted(pictures: Table[_Picture]) -> Iterator[tuple[list[int], list[int], float]]:
+    """Each one's planes, their strides, and its pts."""
+    frames = pictures["frame"]
+    columns = frames["data"].tolist(), frames["linesize"].tolist(), pictures["pts"].tolist()
+    return compress(zip(*columns, strict=True), pictures["wanted"].tolist())
+
+
+def _moved(like: Surface, planes: list[int], strides: list[int], owner: Lease) -> Surface:
+    return Surface(like.pixels.moved_to(planes, strides, owner), 0, like.aspect)
 
 
 class _Tables:

@@ -8,7 +8,7 @@ from functools import partial
 
 import structlog
 
-from analyticsd.affinity import NOWHERE, Route, move_to
+from analyticsd.affinity import NOWHERE, Route, leave
 from analyticsd.analytics.analyzer import Analyzer
 from analyticsd.analytics.results import Results
 from analyticsd.decode import decoders_for
@@ -113,7 +113,7 @@ class Recording:
     ) -> Iterator[Frame]:
         first, *others = decoders = decoders_for(self._device.nvdec, self._device.gstreamer)
         with ExitStack() as stack:
-            stack.callback(move_to, route.away)  # to close the decoder, and open the next
+            stack.callback(leave, route)  # to close the decoder, and open the next
             if self._footage.is_still:  # the CPU has decoded it before other decoders have opened
                 decoders = [SoftwareDecoder]
             elif in_parallel:

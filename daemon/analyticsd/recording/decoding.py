@@ -82,14 +82,16 @@ class Decoders:
             self._chunks.put(None)
 
     def _decode(self, file: File) -> None:
-        recording, frames = None, []
+        recording, frames, length = None, [], 0
         try:
             recording = self._open(file)
             decoded = recording.frames(self._cancelled, self._in_parallel, self._route)
             with closing(decoded):
                 for frame in decoded:
                     frames.append(frame)
-                    if _room_for(frames) >= self._size:
+                    if len(frames) == 1:
+                        length = math.ceil(self._size / _room_for(frames))
+                    if len(frames) == length:
                         self._chunks.put(Chunk(file, recording, frames))
                         frames = []
         except Exception as error:  # whatever one file causes, the others go on

@@ -14,13 +14,13 @@ import numpy as np
 from analyticsd.decode.yuv import GpuYuv, Yuv
 from analyticsd.inference.base import Lease, PictureBuffer
 from analyticsd.inference.cuda.driver import Gpu
-from analyticsd.inference.cuda.memory import DeviceBuffer, PinnedBuffer
+from analyticsd.inference.cuda.memory import DeviceBuffer, PinnedBuffer, RegisteredBuffer
 
 # `Picture` in kernels/resample.cu, in its two parts.
 _ADDRESSES, _LAYOUT = struct.Struct("3Q"), struct.Struct("6i6f")
 PICTURE_BYTES = _ADDRESSES.size + _LAYOUT.size
 _IDLE_FOR, _BETWEEN_FREEINGS = 300.0, 1.0  # seconds, for pinned buffers
-# Pinning holds up every call to the driver, for up to 10 ms a MiB in a virtual machine.
+# Pinning holds up every call to the driver.
 _PINNED_AT_ONCE, _PINNED_EACH_SECOND = 256 << 20, 24 << 20  # bytes
 _FOR_KEYFRAMES = 8  # idle buffers, for cameras that have none of their own
 
@@ -128,8 +128,9 @@ class _Pinned:
 
     def __init__(self, gpu: Gpu, like: Yuv) -> None:
         gpu.enter()
-        self._gpu, self._host = gpu, PinnedBuffer((like.size,), np.uint8)
-        self._copy = None if gpu.shares_memory else DeviceBuffer(like.size)
+        self._gpu, self._copy = gpu, None if gpu.shares_memory else DeviceBuffer(like.size)
+        size = like.size
+        self._host = RegisteredBuffer(size) if self._copy else PinnedBuffer((size,), np.uint8)
         self.address, self.yuv = self._host.array.ctypes.data, like.laid_in(self._host.array)
         y, widths = (self._copy or self._host).address, (like.y.shape[1], like.u.shape[1])
         addresses = _ADDRESSES.pack(y, y + like.y.size, y + like.y.size + like.u.size)

@@ -8,7 +8,7 @@ from analyticsd.decode.base import AccessUnit, Busy, Damaged, Surface
 from analyticsd.decode.chain import DecoderChain
 from analyticsd.ingest import h264, step
 from analyticsd.ingest.connection import Connection
-from analyticsd.ingest.fast_path import FastPath, fast_path_for
+from analyticsd.ingest.fast_path import FastPath, decode_in_python, fast_path_for
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.loop import MAX_BUFFERS
 from analyticsd.ingest.sleep.backlog import Kept
@@ -104,4 +104,4 @@ def decode_patiently(chain: DecoderChain, unit: AccessUnit) -> list[Surface]:
     """No socket waits for this thread, and the chain gives up on a decoder that stays busy."""
     while True:
         with suppress(Busy):
-            return chain.decode(unit)
+            return decode_in_python(chain, unit)

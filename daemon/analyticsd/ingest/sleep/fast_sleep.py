@@ -62,7 +62,7 @@ class FastSleep(FastPath):
             end = loop.run(state, self._stream, source.receiver, asleep, BACK_TO_PYTHON)
             release_from_python(BACK_TO_PYTHON)
             if end == NEEDS_A_BUFFER and len(self._pictures) < MAX_BUFFERS:
-                self._add_buffer()
+                self._grow(needed=True)
             elif end == NEEDS_A_BUFFER or is_silent(self._camera, time.monotonic()):
                 break
         poll_until(lambda: progress.answer != loop.AWAITED or cancelled.is_set())

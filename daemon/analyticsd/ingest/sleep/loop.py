@@ -119,6 +119,7 @@ def _check(state: LoopState, stream: StreamState, asleep: Asleep) -> bool:
     state.decoder, checker.numbered = checker.decoder, checker.numbered + 1
     decoded = _decode_alone(state, asleep.kept.data[packet.start : packet.end], checker.numbered)
     checkers.put_back(asleep.checkers, index)
+    stream.heard = libc.now(state.now, libc.MONOTONIC)  # or a long wait would pass for silence
     if decoded:
         asleep.progress.answer = AWAITED
         loop.post(state, asleep.buffers, packet.arrival, policy.pts_to_publish(stream, packet.pts))

@@ -14,6 +14,7 @@ from pathlib import Path
 import structlog
 from prometheus_client import Counter
 
+from analyticsd.affinity import follow_main_thread
 from analyticsd.analytics.results import Results
 from analyticsd.analytics.scene import Scene
 from analyticsd.config.schema import Config
@@ -46,7 +47,7 @@ class Snapshots(Sink):
     def __init__(self, scene: Scene, folder: Path, forward: Callable[[Results], None]) -> None:
         self.folder, self._settings, self._forward = folder, scene.config.snapshots, forward
         self._writer = SnapshotWriter(folder, scene.device(), site_zone(scene.config))
-        self._encoder = ThreadPoolExecutor(2, "snapshots")
+        self._encoder = ThreadPoolExecutor(2, "snapshots", follow_main_thread)
         self._room = threading.Semaphore(MAX_WAITING)
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._sizes: queue.SimpleQueue[int] = queue.SimpleQueue()  # of new files, for expiry
