@@ -109,7 +109,7 @@ class Pipeline:
             started = time.monotonic()
             self.analyzer.start(results)
             starting = time.monotonic() - started
-            following = self._track_next(submitted.batch)
+            following = self._take_next(submitted.batch)
             started = time.monotonic()
             self.analyzer.finish(results)
             took = submitted.tracking + starting + time.monotonic() - started
@@ -131,8 +131,8 @@ class Pipeline:
             submitted.tracking = time.monotonic() - started
         return submitted.results
 
-    def _track_next(self, batch: Batch) -> _Submitted | None:
-        """While this batch's crops are classified, if the next one's boxes are already there."""
+    def _take_next(self, batch: Batch) -> _Submitted | None:
+        """If its boxes are there, it is also tracked, while this batch's crops are classified."""
         if batch.tasks or self._submitted.empty():
             return None
         following = self._submitted.get()

@@ -10,10 +10,14 @@ import numpy as np
 import pytest
 
 from analyticsd.decode import nvdec
-from analyticsd.decode.software import SoftwareDecoder
-from analyticsd.ingest import fast_path, lag
-from analyticsd.ingest.batcher import Batcher
+from analyticsd.decode.base import Surface
+from analyticsd.decode.software import SoftwareDecoder, to_yuv
+from analyticsd.inference.cpu.uploader import HostMemory
+from analyticsd.ingest import fast_path, lag, loop
+from analyticsd.ingest.batcher import Batcher, FrameQueue
+from analyticsd.ingest.connection import Connection
 from analyticsd.ingest.fast_path import FastPath, compile_ahead
+from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.rtsp.source import RtspSource
 from analyticsd.ingest.supervisor import Supervisor
 from bench.rig import wait_for
@@ -159,6 +163,24 @@ def test_a_camera_that_is_spared_no_buffer_gives_its_keyframes_until_it_is(
         spare.append(True)
         assert len({number(take()) for _ in range(30)}) > 10
     assert state.dropped >= 27 and not state.damaged
+
+
+def test_a_camera_that_is_refused_a_buffer_while_it_catches_up_asks_again(monkeypatch):
+    answers, rooms = iter([False, True, True]), []
+
+    def replay(state, _stream, _kept, _late, room, *_):
+        rooms.append(room)
+        return 0, loop.NEEDS_A_BUFFER if state.may_grow else loop.TIME_IS_UP
+
+    monkeypatch.setattr(loop, "replay", replay)
+    monkeypatch.setattr(HostMemory, "can_spare", lambda *_: next(answers))
+    monkeypatch.setattr(FastPath, "_begin", lambda path, *_: path._loop)
+    like = Surface(to_yuv(av.VideoFrame(64, 32, "yuv420p")), 0)
+    connection = Connection(Batcher(), FrameQueue(camera := state_of("a")))
+    path = FastPath(FrameMaker(camera, HostMemory()), connection, (64, 32, 0, 64), like)
+    for _ in range(6):
+        path.replay(None, None, None, False, 4)
+    assert (rooms, len(path._pictures)) == ([4, 4, 4, 2, 4, 4], 4)
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ def test_while_the_models_load_only_the_page_is_ready(site):
 
 def test_health_follows_the_batch_loop(site, monkeypatch):
     analyzer, release = stand_ins.analyzer(), threading.Event()
-    analyzer.scene.device = lambda: SimpleNamespace(max_batch=1, in_flight=1)
+    analyzer.scene.device = lambda: SimpleNamespace(name="cpu", max_batch=1, in_flight=1)
     pipeline = Pipeline(analyzer, SimpleNamespace(publish=lambda results: None, history=None))
     asyncio.run_coroutine_threadsafe(pipeline.run(), site.loop)
     site.web.show(pipeline, None, None, [])

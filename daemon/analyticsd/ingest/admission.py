@@ -13,14 +13,15 @@ _AT_ONCE, _WITHIN = 32, 1.5  # cameras; seconds. NVDEC opens decoders no faster
 
 class Admission:
     def __init__(self) -> None:
-        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._turns = {failing: asyncio.Semaphore(_AT_ONCE) for failing in (False, True)}
 
     @asynccontextmanager
-    async def connection(self) -> AsyncIterator[None]:
-        """One that fails makes room at once, so cameras that refuse hold up no other."""
-        await self._turns.acquire()
+    async def connection(self, failing: bool) -> AsyncIterator[None]:
+        """Cameras whose last attempt gave no frame queue apart, so that they hold up no other. An
+        attempt that fails makes room at once."""
+        await (turns := self._turns[failing]).acquire()
         starting = asyncio.create_task(asyncio.sleep(_WITHIN))
-        starting.add_done_callback(lambda _: self._turns.release())
+        starting.add_done_callback(lambda _: turns.release())
         try:
             yield
         finally:

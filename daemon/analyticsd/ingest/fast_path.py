@@ -129,8 +129,7 @@ class FastPath:
         state = self._begin(chain, _LONGEST_WAIT)
         room = room if state.may_grow else min(room, len(self._pictures))
         done, end = loop.replay(state, stream, kept, late, room, self._turns, self._usable())
-        if end == loop.NEEDS_A_BUFFER:
-            state.may_grow = self._grow(needed=not self._pictures)
+        state.may_grow = end != loop.NEEDS_A_BUFFER or self._grow(needed=len(self._pictures) < 2)
         return done
 
     def drain(self) -> None:

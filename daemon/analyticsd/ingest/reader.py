@@ -221,10 +221,9 @@ class Reader:
                 self._chain, self._awake_since = chain, time.monotonic()
 
     def _decode(self, unit: AccessUnit | None) -> list[Surface]:
-        state, started = self._state, time.monotonic()
-        if unit and not self._admit(unit, started):
+        if unit and not self._admit(unit, time.monotonic()):
             return []
-        surfaces = []
+        state, started, surfaces = self._state, time.monotonic(), []
         try:
             surfaces = decode_in_python(self._chain, unit)
         except Damaged:

@@ -51,10 +51,12 @@ class Supervisor:
         """Returns when a file has ended. Cancel it to disconnect."""
         delay, self.state, self.error = FIRST_RETRY, "connecting", None
         self._on_change(self)
+        failing = False
         while True:
-            async with self._admission.connection():
+            async with self._admission.connection(failing):
                 started = time.monotonic()
                 failure = await self._connect()
+            failing = self.state != "streaming"
             # Trying a file again would count its people twice.
             if failure is None or (is_file(self.camera.settings) and self.camera.decoded):
                 return self._enter("ended", str(failure) if failure else None)

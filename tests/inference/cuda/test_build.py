@@ -62,7 +62,7 @@ def test_the_device_goes_on_without_the_histogram_but_not_without_a_users_model(
     monkeypatch.setattr(device, "open_runner", fail)
     histogram = load_embedder(AppearanceTable())
     crops = Crops(np.zeros(2, np.int32), np.ones((2, 4), np.float32))
-    rows = device._classification(None, histogram, Runtime())([], crops)
+    rows = device._classification(None, histogram, Runtime())([], crops)()
     assert rows.shape == (2, histogram.width) and np.isnan(rows).all()
     own = replace(histogram, network=replace(histogram.network, name="reid.onnx"))
     with pytest.raises(ModelError, match="disagrees"):

@@ -75,6 +75,7 @@ class Gpu:
         major, minor = (self._attribute(f"COMPUTE_CAPABILITY_{n}") for n in ("MAJOR", "MINOR"))
         self.architecture = f"sm_{major}{minor}"
         self.shares_memory = bool(self._attribute("INTEGRATED"))  # with the CPU, as on a Jetson
+        self.can_register = bool(self._attribute("HOST_REGISTER_SUPPORTED"))
         self.multiprocessors = self._attribute("MULTIPROCESSOR_COUNT")
         self.address = ":".join(str(self._attribute(f"PCI_{n}_ID")) for n in _PCI)
         self._threads = threading.local()

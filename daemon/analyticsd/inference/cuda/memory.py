@@ -52,7 +52,7 @@ class PinnedBuffer:
 
 class RegisteredBuffer:
     """Pinned bytes, for copies. The driver's lock is held a fifth as long as for a `PinnedBuffer`,
-    since the pages are there before it is asked. Not every Jetson can do this."""
+    since the pages are there before it is asked."""
 
     def __init__(self, size: int) -> None:
         pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Hashable
+from contextlib import nullcontext
 from typing import cast
 
 import msgspec
@@ -42,7 +43,7 @@ class Uploader:
         self._spent: deque[object] = deque()
         self._idle: defaultdict[Hashable, deque[_Pinned]] = defaultdict(deque)  # oldest first
         self._next_freeing = 0.0
-        self._pinning, self._paid_off = threading.Lock(), 0.0
+        self._pinning, self._refilled = threading.Lock(), 0.0  # when the bucket will be full
 
     def upload(self, pixels: Yuv | GpuYuv) -> Picture:
         self._spent.clear()
@@ -52,7 +53,8 @@ class Uploader:
         if isinstance(pixels, GpuYuv):
             addresses = [plane.address for plane in pixels.planes]
             return _InPlace(pixels).picture(addresses, Lease(pixels.owner, self._spent.append))
-        with self._pinning:  # while one is being pinned, others may fall idle
+        # One thread at a time pins for itself, since buffers may fall idle meanwhile.
+        with nullcontext() if self._idle[_kind_of(pixels)] else self._pinning:
             buffer = self._borrow(pixels)
         for ours, theirs in zip(buffer.what.yuv[:3], pixels[:3], strict=True):
             ours[:] = theirs
@@ -62,11 +64,12 @@ class Uploader:
         return _InPlace(like) if isinstance(like, GpuYuv) else self._borrow(like)
 
     def can_spare(self, like: Yuv | GpuYuv) -> bool:
+        """A token bucket, which each True draws on unless many buffers are idle."""
         if isinstance(like, GpuYuv) or len(self._idle[_kind_of(like)]) > _FOR_KEYFRAMES:
             return True
         now = time.monotonic()
-        if is_allowed := self._paid_off < now + _PINNED_AT_ONCE / _PINNED_EACH_SECOND:
-            self._paid_off = max(self._paid_off, now) + like.size / _PINNED_EACH_SECOND
+        if is_allowed := self._refilled < now + _PINNED_AT_ONCE / _PINNED_EACH_SECOND:
+            self._refilled = max(self._refilled, now) + like.size / _PINNED_EACH_SECOND
         return is_allowed
 
     def _borrow(self, like: Yuv) -> "_Borrowed":
@@ -129,8 +132,8 @@ class _Pinned:
     def __init__(self, gpu: Gpu, like: Yuv) -> None:
         gpu.enter()
         self._gpu, self._copy = gpu, None if gpu.shares_memory else DeviceBuffer(like.size)
-        size = like.size
-        self._host = RegisteredBuffer(size) if self._copy else PinnedBuffer((size,), np.uint8)
+        size, registers = like.size, self._copy and gpu.can_register
+        self._host = RegisteredBuffer(size) if registers else PinnedBuffer((size,), np.uint8)
         self.address, self.yuv = self._host.array.ctypes.data, like.laid_in(self._host.array)
         y, widths = (self._copy or self._host).address, (like.y.shape[1], like.u.shape[1])
         addresses = _ADDRESSES.pack(y, y + like.y.size, y + like.y.size + like.u.size)

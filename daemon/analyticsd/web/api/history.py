@@ -73,7 +73,7 @@ async def get_events(call: Call) -> web.Response:
             rows = db.execute(_LATEST, (last - _SEARCHED, last, topic, limit)).fetchall()
         return [event for (text,) in rows if isinstance(event := decode_event(text), Event)]
 
-    return reply(Events(await in_thread("events", read)))
+    return reply(Events(await in_thread("history", read)))
 
 
 ROUTES = [
