@@ -3,6 +3,7 @@ import threading
 from collections import Counter
 from contextlib import ExitStack
 from functools import partial
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -13,6 +14,7 @@ from analyticsd.config.secret import Secret
 from analyticsd.decode.nvdec import NvdecDecoder
 from analyticsd.decode.software import SoftwareDecoder
 from analyticsd.inference.cpu.uploader import HostMemory
+from analyticsd.inference.cuda.uploader import Uploader
 from analyticsd.ingest.camera import CameraState
 from analyticsd.ingest.errors import CameraError
 from analyticsd.ingest.reader import Reader
@@ -22,7 +24,9 @@ from tests.support import clips
 PICTURES = [np.roll(clips.scene(96, 64), step, axis=1) for step in range(55)]
 
 
-def read(path, in_parallel, decoder=SoftwareDecoder, pixels=lambda yuv: yuv.y.tobytes()):
+def read(
+    path, in_parallel, decoder=SoftwareDecoder, pixels=lambda yuv: yuv.y.tobytes(), target=None
+):
     """All that the reader tells, and how many keyframes each thread has decoded."""
     camera, threads = Camera(id="a", url=Secret(str(path))), Counter()
     state, told = CameraState(camera), []
@@ -40,7 +44,7 @@ def read(path, in_parallel, decoder=SoftwareDecoder, pixels=lambda yuv: yuv.y.to
     with ExitStack() as stack:
         parallel = partial(in_lanes, stack, camera, counting)
         reader = Reader(
-            state, HostMemory(), decoders=[parallel if in_parallel else counting], start=0
+            state, target or HostMemory(), decoders=[parallel if in_parallel else counting], start=0
         )
         try:
             told.extend((frame.pts, pixels(frame.picture)) for frame in reader.frames())
@@ -103,7 +107,8 @@ def test_damage_has_the_same_effect(tmp_path, name):
 @pytest.mark.gpu
 def test_nvdec_gives_every_picture_in_lanes(tmp_path, gpu):
     path = clips.write_clip(tmp_path / "a.mp4", [clips.scene()] * 55)
-    nvdec = partial(NvdecDecoder, gpu.nvdec())
-    told, threads = read(path, True, nvdec, lambda yuv: yuv.shapes)
-    assert told == read(path, False, nvdec, lambda yuv: yuv.shapes)[0]
+    target = SimpleNamespace(uploader=lambda: Uploader(gpu))
+    on_gpu = partial(NvdecDecoder, gpu.nvdec()), lambda picture: picture.row[24:], target
+    told, threads = read(path, True, *on_gpu)
+    assert told == read(path, False, *on_gpu)[0] and len(told[0]) == 55
     assert len(threads) == LANES and threading.current_thread() not in threads
