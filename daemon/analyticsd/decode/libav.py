@@ -137,9 +137,3 @@ def use_cuda_stream(decoder: CodecContext, stream: int) -> None:
     device = pointer_at(reference + 8).value  # its data: an AVHWDeviceContext
     cuda = pointer_at(device + 16).value  # its hwctx: an AVCUDADeviceContext
     pointer_at(cuda + 8).value = stream
-
-
-def clear_frames(*tables: np.ndarray) -> None:
-    for frames in tables:
-        for index in range(len(frames)):
-            LIBRARY.av_frame_unref(ctypes.c_void_p(frames[index:].ctypes.data))

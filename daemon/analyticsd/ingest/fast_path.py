@@ -28,8 +28,10 @@ from analyticsd.ingest.semaphore import (
     release_from_python,
     turn,
 )
-from analyticsd.ingest.sleep import keeping
+from analyticsd.ingest.sleep import catch_up_loop, keeping
+from analyticsd.ingest.sleep.catch_up_loop import Position, Waking
 from analyticsd.ingest.sleep.keeping import Gathered
+from analyticsd.ingest.sleep.schedule import Schedule
 from analyticsd.records import Table
 from analyticsd.threads import poll_until
 
@@ -79,13 +81,11 @@ class FastPath:
         self.kind, self.like = (look, like.pixels.colors, like.aspect), like
         self._height, self._width = like.pixels.shapes[0]
         self._pictures: list[PictureBuffer] = []
-        self._buffers, loops = loop.Buffer.table(loop.MAX_BUFFERS), loop.LoopState.table(1)
-        weakref.finalize(
-            self, libav.clear_frames, self._buffers["frame"], loops["frame"], loops["spare"]
-        ).atexit = False
+        self._buffers = loop.Buffer.table(loop.MAX_BUFFERS)
+        self._loop = state = loop.LoopState.new()
+        weakref.finalize(self, loop.clear, state, self._buffers).atexit = False
         self._taken = self._buffers["taken"].data
         self._collected = 0
-        self._loop = state = loops[0]
         self._on_nvdec, self._turns = isinstance(like.pixels, GpuYuv), _SPARE_CORES
         state.wakeup, state.look[:], state.may_grow = connection.batcher.wakeup, look, True
         state.shapes[: len(like.pixels.shapes)] = like.pixels.shapes
@@ -129,8 +129,19 @@ class FastPath:
         state = self._begin(chain, _LONGEST_WAIT)
         room = room if state.may_grow else min(room, len(self._pictures))
         done, end = loop.replay(state, stream, kept, late, room, self._turns, self._usable())
-        state.may_grow = end != loop.NEEDS_A_BUFFER or self._grow(needed=len(self._pictures) < 2)
+        self._grow_to_catch_up(end)
         return done
+
+    def catch_up(
+        self, chain: DecoderChain, stream: step.StreamState, source: RtspSource, waking: Waking
+    ) -> int:
+        """One run of a woken camera's loop. Returns why it ended."""
+        state = self._begin(chain, source.tick_every if self._loop.may_grow else _LONGEST_WAIT)
+        given = source.receiver, waking, self._turns, self._usable(), BACK_TO_PYTHON
+        end = catch_up_loop.run(state, stream, *given)
+        release_from_python(BACK_TO_PYTHON)
+        self._grow_to_catch_up(end)
+        return end
 
     def drain(self) -> None:
         """Or Python's next frame would overtake those in the pipe."""
@@ -152,6 +163,11 @@ class FastPath:
 
     def _usable(self) -> Table[loop.Buffer]:
         return self._buffers[: len(self._pictures)]
+
+    def _grow_to_catch_up(self, end: int) -> None:
+        """A refusal holds for one run."""
+        needed = len(self._pictures) < 2
+        self._loop.may_grow = end != loop.NEEDS_A_BUFFER or self._grow(needed)
 
     def _grow(self, needed: bool = False) -> bool:
         """Adds a buffer, if one can be spared. Those that take no memory come all at once."""
@@ -190,5 +206,10 @@ def compile_ahead() -> None:
     if libav.KNOWN:
         idle, buffers = loop.LoopState.new(), loop.Buffer.table(2)
         loop.run(idle, state, source, _SPARE_CORES, buffers, FifoSemaphore.new(value=1))
+        loop.clear(idle, buffers)
         nothing = Gathered(keeping.Packet.table(0), source.data)
         loop.replay(idle, state, nothing, False, 1, _SPARE_CORES, buffers)
+        waking = Waking(Position.new(), nothing, Schedule.new())
+        catch_up_loop.receive(state, source, waking)
+        given = source, waking, _SPARE_CORES, buffers, FifoSemaphore.new(value=1)
+        catch_up_loop.run(idle, state, *given)

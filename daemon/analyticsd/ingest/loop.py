@@ -26,6 +26,7 @@ TIME_IS_UP, NEEDS_PYTHON, NEEDS_A_BUFFER = range(3)
 MAX_BUFFERS = 16
 _BACKLOG = 3  # frames on their way, at which a camera is ahead of the batches
 _FIRST_POLL = 0.002  # seconds
+_OVERRUN, _MOST_OVERRUN = 0.1, 10.0  # seconds; a camera must get its keep-alives in the end
 
 
 class LoopState(Record):
@@ -69,9 +70,25 @@ def run(
     buffers: Table[Buffer],
     back_to_python: semaphore.FifoSemaphore,
 ) -> int:
-    end = _run(loop, state, source, turns, buffers)
-    semaphore.acquire(back_to_python, loop.waiter)
-    return end
+    due = loop.until
+    while True:
+        end = _run(loop, state, source, turns, buffers)
+        if may_return(loop, end, due, back_to_python):
+            return end
+
+
+@compiled
+def may_return(
+    loop: LoopState, end: int, due: float, back_to_python: semaphore.FifoSemaphore
+) -> bool:
+    """A run that has only had its time goes on, rather than queue for Python. In the queue its
+    camera is not read, and under overload all would soon be there, and be taken for silent."""
+    now = libc.now(loop.now, libc.MONOTONIC)
+    if end != TIME_IS_UP or now > due + _MOST_OVERRUN:
+        semaphore.acquire(back_to_python, loop.waiter)
+        return True
+    loop.until = now + _OVERRUN
+    return semaphore.try_acquire(back_to_python)
 
 
 @allocating
@@ -100,7 +117,7 @@ def _run(
             # Any faster than twice its rate, and a burst would only fill buffers and be dropped.
             libc.usleep(intc((soonest - state.heard) * 1e6))
             state.heard = libc.now(loop.now, libc.MONOTONIC)
-        _decode_in_turn(loop, state, data, turns, buffers)
+        decode_in_turn(loop, state, data, turns, buffers)
         loop.decoding += libc.now(loop.now, libc.MONOTONIC) - state.heard
     return TIME_IS_UP
 
@@ -135,7 +152,7 @@ def replay(
         packet, now = kept.packets[index], libc.now(loop.now, libc.MONOTONIC)
         data, times = kept.data[packet.start : packet.end], (now, packet.arrival, packet.pts)
         if step.admit_timed(state, data, False, packet.corrupt, late, *times):
-            _decode_in_turn(loop, state, data, turns, buffers)
+            decode_in_turn(loop, state, data, turns, buffers)
     return len(kept.packets), TIME_IS_UP
 
 
@@ -153,7 +170,7 @@ def _admit(state: StreamState, source: Receiver) -> bool:
 
 
 @compiled
-def _decode_in_turn(
+def decode_in_turn(
     loop: LoopState,
     state: StreamState,
     data: Bytes,
@@ -236,3 +253,12 @@ def release_free(buffers: Table[Buffer]) -> int:
             if buffer.frame["data"][0]:
                 libav.clear_frame(address_of(buffer.frame))
     return free
+
+
+@blocking
+def clear(loop: LoopState, buffers: Table[Buffer]) -> None:
+    """Frees every frame in one call, since the batch loop may be the last to use them."""
+    libav.clear_frame(address_of(loop.frame))
+    libav.clear_frame(address_of(loop.spare))
+    for buffer in buffers:
+        libav.clear_frame(address_of(buffer.frame))

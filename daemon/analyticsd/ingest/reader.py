@@ -199,7 +199,13 @@ class Reader:
         del self._chain, like
         self._fast = self._parameters = None
         unit.idr, self._idle_since = True, time.monotonic()
-        self._sleeper = onset.sleep(source, unit, self._update_settings, self.cancelled)
+        sleeper = onset.sleep(source, unit, self._update_settings, self.cancelled)
+        if isinstance(sleeper, Sleeper):
+            self._sleeper = sleeper
+        elif sleeper:
+            silent_since, self._idle_since = self._idle_since, None
+            self._chain = sleeper.finish()
+            self._idle_since, self._awake_since = silent_since, time.monotonic()
         return True
 
     def _keep(self, sleeper: Sleeper, source: Source, unit: AccessUnit) -> None:

@@ -69,6 +69,15 @@ def acquire(semaphore: FifoSemaphore, waiter: Waiter) -> None:
 
 
 @compiled
+def try_acquire(semaphore: FifoSemaphore) -> bool:
+    lock(semaphore)
+    is_free = semaphore.value > 0
+    semaphore.value -= is_free
+    unlock(semaphore)
+    return is_free
+
+
+@compiled
 def release(semaphore: FifoSemaphore) -> None:
     waiter = uintp(0)
     lock(semaphore)

@@ -1,29 +1,123 @@
 import time
+from contextlib import contextmanager
+from types import SimpleNamespace
 
+import numpy as np
+import pytest
+
+from analyticsd.decode.base import Busy
 from analyticsd.decode.pool import DecoderPool
 from analyticsd.decode.software import SoftwareDecoder
 from analyticsd.ingest.connection import Sleep
-from analyticsd.ingest.semaphore import Waiter
-from analyticsd.ingest.sleep import checkers, fast_sleep, onset
-from tests.ingest.test_fast_path import connected
+from analyticsd.ingest.semaphore import BACK_TO_PYTHON, Waiter, turn
+from analyticsd.ingest.sleep import catch_up, checkers, fast_sleep, onset
+from tests.ingest.test_fast_path import connected, numbering
+from tests.ingest.test_reader import PAN
 from tests.support import clips
 from tests.support.loading import device_for
 
 
-def test_a_long_wait_for_a_shared_decoder_does_not_wake_a_camera(rig, toy_models, tmp_path):
-    def is_check():
-        if check := take().check:
-            check.answer(False)
-        return bool(check)
+@pytest.fixture
+def asleep(rig, toy_models, tmp_path):
+    @contextmanager
+    def asleep(codec="libx264", options=None, **settings):
+        """A camera that has had one check, and sleeps until one is told to show someone."""
+
+        def is_check(someone=False):
+            if check := (frame := take()).check:
+                camera.allowed, camera.checked = not someone, camera.checked if someone else frame
+                check.answer(someone)
+            return bool(check)
+
+        clip = clips.write_clip(tmp_path / "a.mp4", PAN, codec, **options or {})
+        camera = SimpleNamespace(allowed=True, is_check=is_check, number=numbering(clip, device))
+        camera.pool = DecoderPool([SoftwareDecoder])
+        rig.play(clip, "a")
+        sleep = Sleep(camera.pool, lambda _: camera.allowed, lambda _: 0)
+        with connected(rig.url("a"), device, sleep, **settings) as (camera.state, take):
+            assert any(is_check() for _ in range(600))
+            camera.take = take
+            yield camera
 
     fast_sleep.compile_ahead()
-    pool, device = DecoderPool([SoftwareDecoder]), device_for(toy_models, "cpu")
-    rig.play(clips.write_clip(tmp_path / "a.mp4", [clips.scene()] * 20), "a")
-    sleep = Sleep(pool, lambda _: True, lambda _: 0)
-    with connected(rig.url("a"), device, sleep, timeout=5) as (_, take):
-        assert any(is_check() for _ in range(600))
-        [table] = [shared.table for kind, shared in onset._CHECKERS._kinds.items() if pool in kind]
+    device = device_for(toy_models, "cpu")
+    return asleep
+
+
+def assert_catches_up(camera, pause=0.0):
+    """Every frame after the last empty keyframe comes, whole and in its turn."""
+    assert camera.is_check(someone=True)
+    dropped, first, seen = camera.state.dropped, camera.number(camera.checked), []
+    time.sleep(pause)
+    seen += [(camera.number(frame := camera.take()), frame.pts) for _ in range(120)]
+    numbers, stamps = np.transpose(seen)
+    assert numbers.tolist() == [(first + step) % len(PAN) for step in range(1, 121)]
+    assert np.diff([camera.checked.pts, *stamps]) == pytest.approx(1 / 30, abs=1e-3)
+    assert (camera.state.dropped, camera.state.damaged) == (dropped, 0)
+
+
+@pytest.mark.parametrize(
+    ("codec", "options", "transport"),
+    [("libx264", {}, "tcp"), ("libx264", {"bf": "2"}, "tcp"), ("libx265", {}, "udp")],
+)
+def test_it_catches_up_without_python_on_what_it_kept_and_what_comes_meanwhile(
+    asleep, monkeypatch, codec, options, transport
+):
+    by_python, decode = [], catch_up.CatchUp._decode_in_python
+    monkeypatch.setattr(catch_up, "_GRACE", 60)
+    monkeypatch.setattr(
+        catch_up.CatchUp, "_decode_in_python", lambda *given: by_python.append(1) or decode(*given)
+    )
+    with asleep(codec, options, transport=transport) as camera:
+        assert_catches_up(camera, pause=1.5)
+    assert 0 < len(by_python) <= 8
+
+
+def test_it_makes_room_for_what_comes_by_moving_what_is_left(asleep, monkeypatch):
+    monkeypatch.setattr(catch_up, "_GRACE", 60)
+    monkeypatch.setattr(fast_sleep, "_MOST_PACKETS", 44)
+    with asleep() as camera:
+        assert_catches_up(camera, pause=1.5)
+
+
+def test_it_is_still_read_while_it_waits_to_open_a_decoder(asleep, monkeypatch):
+    def busy_at_first(decoder, unit):
+        if len(heard) < 3:
+            time.sleep(0.3)
+            heard.append(float(camera.state.stream.heard))
+            raise Busy
+        return decode(decoder, unit)
+
+    heard, decode = [], SoftwareDecoder.decode
+    monkeypatch.setattr(catch_up, "_GRACE", 60)
+    with asleep() as camera:
+        monkeypatch.setattr(SoftwareDecoder, "decode", busy_at_first)
+        assert_catches_up(camera)
+    assert heard[0] < heard[1] < heard[2]
+
+
+def test_with_no_room_in_the_batches_it_drops_frames_and_is_live_again(asleep, monkeypatch):
+    monkeypatch.setattr(catch_up, "_GRACE", -60)
+    with asleep() as camera:
+        assert camera.is_check(someone=True)
+        time.sleep(1.5)
+        frames = [camera.take().time for _ in range(30)]
+        assert camera.state.dropped and time.time() - frames[-1] < 1
+
+
+def test_a_long_wait_for_a_shared_decoder_does_not_wake_a_camera(asleep):
+    with asleep(timeout=5) as camera:
+        kinds = onset._CHECKERS._kinds
+        [table] = [shared.table for kind, shared in kinds.items() if camera.pool in kind]
         index = checkers._take(table, Waiter.new())
         time.sleep(3.2)
         checkers._put_back(table, index)
-        assert all(is_check() for _ in range(4))
+        assert all(camera.is_check() for _ in range(4))
+
+
+def test_it_goes_on_being_checked_while_other_cameras_keep_python_busy(asleep):
+    with asleep(timeout=5) as camera:
+        assert all(camera.is_check() for _ in range(3))  # by then it has its buffers
+        with turn(BACK_TO_PYTHON, Waiter.new()), turn(BACK_TO_PYTHON, Waiter.new()):
+            assert all(camera.is_check() for _ in range(6))
+        assert all(camera.is_check() for _ in range(2))

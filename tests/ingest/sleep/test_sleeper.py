@@ -255,7 +255,7 @@ def test_cameras_that_wake_together_take_turns_and_a_crowd_costs_them_no_frame(m
 
 def test_when_the_batches_have_no_room_it_drops_frames_says_so_and_is_live_again(monkeypatch):
     monkeypatch.setattr(catch_up, "_GRACE", 0)
-    monkeypatch.setattr(catch_up, "_GAIN", 5)
+    monkeypatch.setattr("analyticsd.ingest.sleep.schedule._GAIN", 5)
     camera = Camera()
     camera.check(1)
     camera.check(10, someone=True)

@@ -99,6 +99,17 @@ def pages(size: int) -> Bytes:
 @blocking
 def await_unit(receiver: Receiver) -> int:
     """A whole access unit stays until `finish_unit`."""
+    return _next_unit(receiver, np.bool_(True))
+
+
+@compiled
+def poll_unit(receiver: Receiver) -> int:
+    """The same, from what has come already."""
+    return _next_unit(receiver, np.bool_(False))
+
+
+@compiled
+def _next_unit(receiver: Receiver, waits: np.bool_) -> int:
     state = receiver.state
     deadline = libc.now(state.now, libc.MONOTONIC) + WAKE_EVERY
     while True:
@@ -111,6 +122,10 @@ def await_unit(receiver: Receiver) -> int:
             state.heard = now
             return WHOLE
         if now > deadline or state.socket.fd < 0:
+            return NOT_YET
+        gives_up = state.early > 0 and now > state.early_since + state.patience
+        if not (waits or gives_up or libc.is_readable(state.socket, 0.0)):
+            state.caught_up = True
             return NOT_YET
         if not _read(state, receiver.received[state.filled :], now):
             return CLOSED

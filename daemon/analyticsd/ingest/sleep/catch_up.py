@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from analyticsd.decode.base import AccessUnit, Busy, Damaged, Surface
@@ -13,14 +14,10 @@ from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.loop import MAX_BUFFERS
 from analyticsd.ingest.sleep.backlog import Kept
 from analyticsd.ingest.sleep.keeping import Gathered
+from analyticsd.ingest.sleep.schedule import HOPELESS, ON_THEIR_WAY, Schedule, behind
 from analyticsd.threads import poll_until
 
-_ON_THEIR_WAY = 4  # frames from the decode loop. With two from Python, they fit in the queue
-# Frames are dropped only if the camera would otherwise never be live again:
-_GRACE = 2.0  # seconds by which it may fall further behind at first
-_GAIN = 0.2  # seconds that it must then gain in each
-_HOPELESS = 2.0  # seconds behind that schedule, at which it does not even decode
-_LIVE = 0.005  # seconds behind, at which no schedule asks for more
+_GRACE = 2.0  # seconds
 _AT_ONCE = 16  # packets, between looks at the schedule
 
 
@@ -37,7 +34,7 @@ class CatchUp:
         self.chain, self._maker, self._connection = chain, maker, connection
         self._published, self._cancelled, self._state = published, cancelled, maker.camera.stream
         self._fast: FastPath | None = None
-        self._started, self._first_lag = time.monotonic(), -1.0
+        self._schedule = Schedule.new(started=time.monotonic(), grace=_GRACE, first_lag=-1)
         step.restart(self._state)
         # So that another camera's pictures are stale.
         self._state.units = max(self._state.units, chain.numbered)
@@ -50,9 +47,9 @@ class CatchUp:
         while len(packets) and not self._cancelled.is_set():
             start, end, stamp, _, _, corrupt, arrival, pts = packets[0].item()
             if self._fast and self._fast.can_run(self.chain, self._state):
-                behind, some = self._behind(pts), Gathered(packets[:_AT_ONCE], data)
-                room = MAX_BUFFERS + 1 if behind > 0 else _ON_THEIR_WAY
-                done = self._fast.replay(self.chain, self._state, some, behind > _HOPELESS, room)
+                late, some = self._behind(pts), Gathered(packets[:_AT_ONCE], data)
+                room = MAX_BUFFERS + 1 if late > 0 else ON_THEIR_WAY
+                done = self._fast.replay(self.chain, self._state, some, late > HOPELESS, room)
             else:
                 unit, done = AccessUnit(data[start:end], stamp, False, corrupt=corrupt), 1
                 self._decode_in_python(Kept(unit, arrival, pts))
@@ -69,7 +66,7 @@ class CatchUp:
         state, unit = self._state, kept.unit
         if unit.keyframe and state.references.width:
             h264.note_parameters(state.references, unit.data.tobytes())
-        flush, late = step.needs_flush(state, unit.idr), self._behind(kept.pts) > _HOPELESS
+        flush, late = step.needs_flush(state, unit.idr), self._behind(kept.pts) > HOPELESS
         times = time.monotonic(), kept.arrival, kept.pts
         if not step.admit_timed(state, unit.data, unit.keyframe, unit.corrupt, late, *times):
             return
@@ -78,7 +75,7 @@ class CatchUp:
         if flush:
             self.chain.decoder.flush()
         try:
-            for surface in decode_patiently(self.chain, unit):
+            for surface in decode_patiently(self.chain, unit, self._while_busy):
                 self._deliver(self._maker.shaped(surface))
         except Damaged:
             step.lose(state, step.DAMAGE)
@@ -93,15 +90,17 @@ class CatchUp:
             connection.batcher.put(connection.queue, frame)
 
     def _behind(self, pts: float) -> float:
-        """Seconds behind the schedule."""
-        self._state.lag.seconds = lag = max(float(self._state.clock.latest) - pts, 0)
-        self._first_lag = lag if self._first_lag < 0 else self._first_lag
-        allowed = self._first_lag + _GRACE - _GAIN * (time.monotonic() - self._started)
-        return lag - max(allowed, -_LIVE)
+        return float(behind(self._schedule, self._state, pts, time.monotonic()))
+
+    def _while_busy(self) -> None:
+        """Between tries to open the decoder. No socket waits for a sleeper's thread."""
 
 
-def decode_patiently(chain: DecoderChain, unit: AccessUnit) -> list[Surface]:
-    """No socket waits for this thread, and the chain gives up on a decoder that stays busy."""
+def decode_patiently(
+    chain: DecoderChain, unit: AccessUnit, meanwhile: Callable[[], None] = lambda: None
+) -> list[Surface]:
+    """The chain gives up on a decoder that stays busy."""
     while True:
         with suppress(Busy):
             return decode_in_python(chain, unit)
+        meanwhile()

@@ -2,8 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+from collections.abc import Callable
 
 from analyticsd.config.schema import Camera
 from analyticsd.decode import libav
@@ -19,7 +18,6 @@ from analyticsd.ingest.rtsp.receiver import Receiver, pages
 from analyticsd.ingest.rtsp.source import RtspSource
 from analyticsd.ingest.semaphore import BACK_TO_PYTHON, FifoSemaphore, release_from_python
 from analyticsd.ingest.sleep import checkers, loop
-from analyticsd.ingest.sleep.backlog import Kept
 from analyticsd.ingest.sleep.checkers import Checker, Checkers, CheckerTable
 from analyticsd.ingest.sleep.keeping import Gathered, Packet
 from analyticsd.ingest.sleep.policy import WAKE_BYTES, is_silent
@@ -37,7 +35,17 @@ class FastSleep(FastPath):
         super().__init__(maker, connection, shared.look, shared.like._replace(aspect=aspect))
         self._checkers, self._stream = shared.table, maker.camera.stream
         self._progress = loop.Progress.new()
-        self._kept = Gathered(Packet.table(_MOST_PACKETS), pages(WAKE_BYTES))
+        self.kept = Gathered(Packet.table(_MOST_PACKETS), pages(WAKE_BYTES))
+
+    @property
+    def count(self) -> int:
+        """Of the packets that are kept."""
+        return int(self._progress.count)
+
+    @property
+    def parameters(self) -> int:
+        """Of every keyframe among them."""
+        return int(self._loop.parameters)
 
     @property
     def published(self) -> bool:
@@ -58,7 +66,7 @@ class FastSleep(FastPath):
         while end != NEEDS_PYTHON and not cancelled.is_set() and may_go_on():
             source.tick()
             state.until = time.monotonic() + source.tick_every
-            asleep = loop.Asleep(progress, self._kept, self._checkers, self._usable())
+            asleep = loop.Asleep(progress, self.kept, self._checkers, self._usable())
             end = loop.run(state, self._stream, source.receiver, asleep, BACK_TO_PYTHON)
             release_from_python(BACK_TO_PYTHON)
             if end == NEEDS_A_BUFFER and len(self._pictures) < MAX_BUFFERS:
@@ -66,28 +74,19 @@ class FastSleep(FastPath):
             elif end == NEEDS_A_BUFFER or is_silent(self._camera, time.monotonic()):
                 break
         poll_until(lambda: progress.answer != loop.AWAITED or cancelled.is_set())
-        loop.settle(self._stream, progress, self._kept)
-
-    def units(self) -> Iterator[Kept | Gathered]:
-        """All that is kept: each keyframe by itself, and what lies between them."""
-        packets, data = self._kept.packets[: self._progress.count], self._kept.data
-        for first, stop in pairwise([*packets["keyframe"].nonzero()[0], len(packets)]):
-            start, end, stamp, _, idr, corrupt, arrival, pts = packets[first].item()
-            yield Kept(AccessUnit(data[start:end], stamp, True, idr, corrupt), arrival, pts)
-            if stop > first + 1:
-                yield Gathered(packets[first + 1 : stop], data)
+        loop.settle(self._stream, progress, self.kept)
 
     def _keep_first(self, idr: AccessUnit) -> None:
         size, now = len(idr.data), time.monotonic()
         pts = step.time_unit(self._stream, size, idr.stamp, True, idr.caught_up, now)
-        self._kept.data[:size], self._progress.count = idr.data, 1
-        self._kept.packets[0] = 0, size, idr.stamp, True, True, idr.corrupt, time.time(), pts  # type: ignore[assignment]
+        self.kept.data[:size], self._progress.count = idr.data, 1
+        self.kept.packets[0] = 0, size, idr.stamp, True, True, idr.corrupt, time.time(), pts  # type: ignore[assignment]
 
     def _frame(
         self, camera: Camera, arrival: float, pts: float, planes: list[int], lease: Lease
     ) -> Frame:
         frame = super()._frame(camera, arrival, pts, planes, lease)
-        frame.check = Check(float(self._kept.packets[0].arrival), self._answer)
+        frame.check = Check(float(self.kept.packets[0].arrival), self._answer)
         return frame
 
     def _answer(self, someone: bool) -> None:

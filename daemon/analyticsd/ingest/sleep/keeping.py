@@ -10,7 +10,7 @@ from analyticsd.ingest.motion import is_moving
 from analyticsd.ingest.rtsp.nal import copy
 from analyticsd.ingest.rtsp.receiver import WHOLE, Receiver, await_unit, finish_unit
 from analyticsd.ingest.step import StreamState
-from analyticsd.jit import blocking, compiled
+from analyticsd.jit import blocking, compiled, shared
 from analyticsd.records import Record, Table
 
 
@@ -80,6 +80,17 @@ def append(state: StreamState, source: Receiver, kept: Gathered, count: int) -> 
     )
     finish_unit(source)
     return True
+
+
+@shared
+def drop_first(dropped: int, kept: Gathered, count: int) -> None:
+    """Moves the rest of `count` packets to the front. There must be one."""
+    packets, start = kept.packets, kept.packets[dropped].start
+    copy(kept.data[start : packets[count - 1].end], kept.data)
+    for index in range(count - dropped):
+        packets[index] = packets[dropped + index]
+        packets[index].start -= start
+        packets[index].end -= start
 
 
 def compile_ahead(state: StreamState, source: Receiver) -> None:

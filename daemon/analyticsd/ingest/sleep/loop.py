@@ -10,23 +10,23 @@ from analyticsd.frames import Pixels as Bytes
 from analyticsd.ingest import libc, loop, semaphore
 from analyticsd.ingest.loop import NEEDS_A_BUFFER, NEEDS_PYTHON, TIME_IS_UP, Buffer, LoopState
 from analyticsd.ingest.motion import is_moving
-from analyticsd.ingest.rtsp.nal import copy
 from analyticsd.ingest.rtsp.receiver import NOT_YET, WHOLE, Receiver, await_unit
 from analyticsd.ingest.sleep import checkers, policy
 from analyticsd.ingest.sleep.checkers import CheckerTable
-from analyticsd.ingest.sleep.keeping import Gathered, append
+from analyticsd.ingest.sleep.keeping import Gathered, append, drop_first
 from analyticsd.ingest.step import StreamState
 from analyticsd.jit import address_of, allocating, blocking, compiled, shared
 from analyticsd.records import Record, Table
 
 NO_CHECK, AWAITED, NOBODY, SOMEONE = range(4)
-_POLL = 0.01  # seconds, for an answer
+_FIRST_POLL, _LONGEST_POLL = 0.01, 0.25  # seconds, for an answer
 
 
 class Progress(Record):
     count: int  # of the packets that are kept; the first is an IDR
     judged: int  # so many of them have had their verdict
     published: bool  # the first has been
+    asked: float  # when the last check was posted, on the monotonic clock
     answer: int  # for the last that was judged. The analysis thread writes it
 
 
@@ -46,9 +46,11 @@ def run(
     back_to_python: semaphore.FifoSemaphore,
 ) -> int:
     """`NEEDS_PYTHON` wakes the camera. A unit that it has not kept is left in the receiver."""
-    end = _run(state, stream, source, asleep)
-    semaphore.acquire(back_to_python, state.waiter)
-    return end
+    due = state.until
+    while True:
+        end = _run(state, stream, source, asleep)
+        if loop.may_return(state, end, due, back_to_python):
+            return end
 
 
 @allocating
@@ -73,7 +75,9 @@ def _run(state: LoopState, stream: StreamState, source: Receiver, asleep: Asleep
                 action == policy.CHECK and not _check(state, stream, asleep)
             ):
                 return NEEDS_PYTHON
-        elif progress.answer == NO_CHECK or libc.is_readable(source.state.socket, _POLL):
+        elif progress.answer == NO_CHECK or libc.is_readable(
+            source.state.socket, _pause(state, progress)
+        ):
             outcome = await_unit(source)
             if outcome == NOT_YET:
                 return TIME_IS_UP
@@ -83,6 +87,13 @@ def _run(state: LoopState, stream: StreamState, source: Receiver, asleep: Asleep
                 return NEEDS_PYTHON
             progress.count += 1
     return TIME_IS_UP
+
+
+@compiled
+def _pause(state: LoopState, progress: Progress) -> float:
+    """Ever longer, or hundreds of cameras would take the cores from the batches that they await."""
+    waited = libc.now(state.now, libc.MONOTONIC) - progress.asked
+    return min(max(waited, _FIRST_POLL), _LONGEST_POLL)
 
 
 @shared
@@ -97,13 +108,8 @@ def settle(stream: StreamState, progress: Progress, kept: Gathered) -> None:
 @shared
 def _discard(progress: Progress, kept: Gathered) -> int:
     """All before the last that was judged. Returns how many frames were never published."""
-    packets, first = kept.packets, progress.judged - 1
-    start = packets[first].start
-    copy(kept.data[start : packets[progress.count - 1].end], kept.data)
-    for index in range(progress.count - first):
-        packets[index] = packets[first + index]
-        packets[index].start -= start
-        packets[index].end -= start
+    first = progress.judged - 1
+    drop_first(first, kept, progress.count)
     progress.count, progress.judged = progress.count - first, 1
     return first - int(progress.published)
 
@@ -121,7 +127,7 @@ def _check(state: LoopState, stream: StreamState, asleep: Asleep) -> bool:
     checkers.put_back(asleep.checkers, index)
     stream.heard = libc.now(state.now, libc.MONOTONIC)  # or a long wait would pass for silence
     if decoded:
-        asleep.progress.answer = AWAITED
+        asleep.progress.answer, asleep.progress.asked = AWAITED, stream.heard
         loop.post(state, asleep.buffers, packet.arrival, policy.pts_to_publish(stream, packet.pts))
     libav.clear_frame(address_of(state.frame))
     return decoded

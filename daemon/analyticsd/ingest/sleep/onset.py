@@ -12,6 +12,7 @@ from analyticsd.ingest.fast_path import FastPath
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.rtsp.source import RtspSource
 from analyticsd.ingest.sleep.checkers import CheckersByKind
+from analyticsd.ingest.sleep.fast_catch_up import FastCatchUp
 from analyticsd.ingest.sleep.fast_sleep import FastSleep
 from analyticsd.ingest.sleep.policy import WAKE_BYTES, may_stay_asleep, privacy_of
 from analyticsd.ingest.sleep.sleeper import Sleeper, Wanted
@@ -52,11 +53,12 @@ class Onset:
         idr: AccessUnit,
         update: Callable[[], None],
         cancelled: threading.Event,
-    ) -> Sleeper:
-        """In compiled code, it calls `update` now and then, and returns when the camera wakes."""
-        given = self._maker, self._connection, self._wanted, cancelled
+    ) -> Sleeper | FastCatchUp | None:
+        """In compiled code, it calls `update` now and then, and returns when the camera wakes, or
+        with None when it is cancelled."""
         if not self._checkers:
-            (sleeper := Sleeper(*given)).backlog.add(idr)
+            sleeper = Sleeper(self._maker, self._connection, self._wanted, cancelled)
+            sleeper.backlog.add(idr)
             return sleeper
 
         def may_go_on() -> bool:
@@ -71,4 +73,9 @@ class Onset:
         finally:
             if spare := _CHECKERS.leave(self._kind):
                 self._sleep.pool.give_back(spare)
-        return Sleeper(*given, list(fast.units()), fast.published)
+        self._maker.camera.stream.asleep = False
+        if cancelled.is_set():
+            self._sleep.pool.forget(self._wanted.kind)
+            return None
+        chain = self._sleep.pool.take(*self._wanted)
+        return FastCatchUp(self._maker, self._connection, chain, fast, source, cancelled)

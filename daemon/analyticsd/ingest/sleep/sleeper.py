@@ -1,11 +1,10 @@
-"""A camera's second thread: checks its keyframes if compiled code cannot, and then catches up."""
+"""A camera's second thread: checks its keyframes and catches up, if compiled code cannot."""
 
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
@@ -20,7 +19,6 @@ from analyticsd.ingest.semaphore import FifoSemaphore, Waiter, turn
 from analyticsd.ingest.sleep import policy
 from analyticsd.ingest.sleep.backlog import Backlog, Kept, Run
 from analyticsd.ingest.sleep.catch_up import CatchUp, decode_patiently
-from analyticsd.ingest.sleep.keeping import Gathered
 from analyticsd.threads import start_thread
 
 _DECODING = FifoSemaphore.new(value=8)  # threads that decode keyframes at once
@@ -41,21 +39,15 @@ class Sleeper:
         connection: Connection,
         wanted: Wanted,
         cancelled: threading.Event,
-        kept: Sequence[Kept | Gathered] = (),
-        published: bool = False,
     ) -> None:
-        """The first unit for its `backlog` must be an IDR. If some are `kept` already, the camera
-        has slept, and only catches up; the first may have been `published`."""
+        """The first unit for its `backlog` must be an IDR."""
         assert connection.sleep
         self._maker, self._connection, self._sleep = maker, connection, connection.sleep
         self._camera, self._state, self._cancelled = maker.camera, maker.camera.stream, cancelled
         self._wanted, self.backlog, self._waiter = wanted, Backlog(maker.camera), Waiter.new()
         self._runs: deque[Run] = deque()  # from an IDR on
-        self._published = kept[0] if published else None  # that IDR, if it has been
-        for units in kept:
-            self.backlog.put(units)
-        name = f"sleep {maker.camera.settings.id}"
-        self._thread = start_thread(name, partial(self._run, asleep=not kept))
+        self._published: Kept | None = None  # that IDR, if it has been
+        self._thread = start_thread(f"sleep {maker.camera.settings.id}", self._run)
 
     def has_caught_up(self) -> bool:
         return self._thread.done()
@@ -68,9 +60,9 @@ class Sleeper:
         self._state.lag, self._connection.queue.paced = lag.new_lag(), False
         return catch_up.chain if catch_up else None
 
-    def _run(self, asleep: bool) -> CatchUp | None:
+    def _run(self) -> CatchUp | None:
         try:
-            while asleep and (run := self._next_run()) and self._sleeps_through(run):
+            while (run := self._next_run()) and self._sleeps_through(run):
                 pass
         finally:
             self._state.asleep = False

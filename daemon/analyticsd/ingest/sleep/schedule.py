@@ -1,0 +1,27 @@
+"""How fast a camera that has woken must catch up. It drops frames only if it would otherwise never
+be live again."""
+
+from analyticsd.ingest.step import StreamState
+from analyticsd.jit import shared
+from analyticsd.records import Record
+
+ON_THEIR_WAY = 4  # frames from the decode loop. With two from Python, they fit in the queue
+HOPELESS = 2.0  # seconds behind the schedule, at which it does not even decode
+_GAIN = 0.2  # seconds that it must gain in each
+_LIVE = 0.005  # seconds behind, at which no schedule asks for more
+
+
+class Schedule(Record):
+    started: float  # on the monotonic clock
+    grace: float  # seconds by which it may fall further behind at first
+    first_lag: float  # negative until it is known
+
+
+@shared
+def behind(schedule: Schedule, stream: StreamState, pts: float, now: float) -> float:
+    """In seconds, for the frame at this `pts`. It also notes the stream's lag."""
+    stream.lag.seconds = lag = max(stream.clock.latest - pts, 0.0)
+    if schedule.first_lag < 0:
+        schedule.first_lag = lag
+    allowed = schedule.first_lag + schedule.grace - _GAIN * (now - schedule.started)
+    return lag - max(allowed, -_LIVE)
