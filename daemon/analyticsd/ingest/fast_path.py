@@ -136,7 +136,8 @@ class FastPath:
         self, chain: DecoderChain, stream: step.StreamState, source: RtspSource, waking: Waking
     ) -> int:
         """One run of a woken camera's loop. Returns why it ended."""
-        state = self._begin(chain, source.tick_every if self._loop.may_grow else _LONGEST_WAIT)
+        longest = LONGEST_RUN if self._loop.may_grow else _LONGEST_WAIT
+        state = self._begin(chain, min(longest, source.tick_every))
         given = source.receiver, waking, self._turns, self._usable(), BACK_TO_PYTHON
         end = catch_up_loop.run(state, stream, *given)
         release_from_python(BACK_TO_PYTHON)
@@ -145,7 +146,10 @@ class FastPath:
 
     def drain(self) -> None:
         """Or Python's next frame would overtake those in the pipe."""
-        poll_until(lambda: self._collected >= self._loop.posted or not self.queue.open)
+        poll_until(self.is_drained)
+
+    def is_drained(self) -> bool:
+        return bool(self._collected >= self._loop.posted or not self.queue.open)
 
     def frame(self, buffer: int, arrival: float, pts: float, planes: list[int]) -> LazyFrame:
         """On the detect thread."""

@@ -204,7 +204,7 @@ class Reader:
             self._sleeper = sleeper
         elif sleeper:
             silent_since, self._idle_since = self._idle_since, None
-            self._chain = sleeper.finish()
+            self._chain = sleeper.finish(self._update_settings)
             self._idle_since, self._awake_since = silent_since, time.monotonic()
         return True
 

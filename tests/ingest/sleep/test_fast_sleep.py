@@ -4,13 +4,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from analyticsd.decode.base import Busy
 from analyticsd.decode.pool import DecoderPool
 from analyticsd.decode.software import SoftwareDecoder
 from analyticsd.ingest.connection import Sleep
 from analyticsd.ingest.semaphore import BACK_TO_PYTHON, Waiter, turn
-from analyticsd.ingest.sleep import catch_up, checkers, fast_sleep, onset
+from analyticsd.ingest.sleep import catch_up, checkers, fast_catch_up, fast_sleep, onset
 from tests.ingest.test_fast_path import connected, numbering
 from tests.ingest.test_reader import PAN
 from tests.support import clips
@@ -44,14 +45,16 @@ def asleep(rig, toy_models, tmp_path):
     return asleep
 
 
-def assert_catches_up(camera, pause=0.0):
+def assert_catches_up(camera, pause=0.0, frames=120, each=0.0):
     """Every frame after the last empty keyframe comes, whole and in its turn."""
     assert camera.is_check(someone=True)
     dropped, first, seen = camera.state.dropped, camera.number(camera.checked), []
     time.sleep(pause)
-    seen += [(camera.number(frame := camera.take()), frame.pts) for _ in range(120)]
+    for _ in range(frames):
+        seen.append((camera.number(frame := camera.take()), frame.pts))
+        time.sleep(each)
     numbers, stamps = np.transpose(seen)
-    assert numbers.tolist() == [(first + step) % len(PAN) for step in range(1, 121)]
+    assert numbers.tolist() == [(first + step) % len(PAN) for step in range(1, frames + 1)]
     assert np.diff([camera.checked.pts, *stamps]) == pytest.approx(1 / 30, abs=1e-3)
     assert (camera.state.dropped, camera.state.damaged) == (dropped, 0)
 
@@ -77,7 +80,39 @@ def test_it_makes_room_for_what_comes_by_moving_what_is_left(asleep, monkeypatch
     monkeypatch.setattr(catch_up, "_GRACE", 60)
     monkeypatch.setattr(fast_sleep, "_MOST_PACKETS", 44)
     with asleep() as camera:
-        assert_catches_up(camera, pause=1.5)
+        assert_catches_up(camera, pause=0.5, frames=200, each=1 / 30)
+
+
+def test_what_has_no_room_is_still_read_and_is_counted(asleep, monkeypatch):
+    monkeypatch.setattr(catch_up, "_GRACE", 60)
+    monkeypatch.setattr(fast_sleep, "_MOST_PACKETS", 36)
+    with asleep() as camera:
+        assert camera.is_check(someone=True)
+        dropped = camera.state.dropped
+        time.sleep(3.5)
+        assert time.monotonic() - camera.state.stream.heard < 1
+        seen = [(camera.number(frame := camera.take()), frame.pts) for _ in range(100)]
+    numbers, stamps = np.transpose(seen)
+    steps = np.rint(np.diff(stamps) * 30)
+    assert (np.diff(numbers) - steps) % len(PAN) == pytest.approx(0) and not camera.state.damaged
+    assert (steps - 1).sum() == camera.state.dropped - dropped > 0
+
+
+def test_new_parameters_and_settings_are_taken_while_it_catches_up(asleep, monkeypatch):
+    def other_parameters(**fields):
+        return new(**fields | {"parameters": fields["parameters"] + 1})
+
+    new = fast_catch_up.Position.new
+    monkeypatch.setattr(catch_up, "_GRACE", 60)
+    monkeypatch.setattr(fast_catch_up.Position, "new", other_parameters)
+    with asleep() as camera:
+        assert camera.is_check(someone=True)
+        camera.state.settings = replace(camera.state.settings, max_fps=60)
+        time.sleep(3)
+        assert time.monotonic() - camera.state.stream.heard < 1
+        assert camera.state.stream.period == 1 / 60
+        numbers = [camera.number(camera.take()) for _ in range(140)]
+    assert set(np.diff(numbers) % len(PAN)) == {1}
 
 
 def test_it_is_still_read_while_it_waits_to_open_a_decoder(asleep, monkeypatch):

@@ -57,10 +57,14 @@ class CatchUp:
 
     def await_room(self) -> None:
         """Until one frame at most is queued, or the schedule runs out."""
-        if self._fast:
-            self._fast.drain()
-        queued, state = self._connection.queue.frames, self._state
-        poll_until(lambda: len(queued) <= 1 or self._behind(float(state.pts)) > 0)
+
+        def has_room() -> bool:
+            self._meanwhile()
+            is_drained = not self._fast or self._fast.is_drained()
+            return is_drained and (len(queued) <= 1 or self._behind(float(self._state.pts)) > 0)
+
+        queued = self._connection.queue.frames
+        poll_until(has_room)
 
     def _decode_in_python(self, kept: Kept) -> None:
         state, unit = self._state, kept.unit
@@ -75,7 +79,7 @@ class CatchUp:
         if flush:
             self.chain.decoder.flush()
         try:
-            for surface in decode_patiently(self.chain, unit, self._while_busy):
+            for surface in decode_patiently(self.chain, unit, self._meanwhile):
                 self._deliver(self._maker.shaped(surface))
         except Damaged:
             step.lose(state, step.DAMAGE)
@@ -92,8 +96,8 @@ class CatchUp:
     def _behind(self, pts: float) -> float:
         return float(behind(self._schedule, self._state, pts, time.monotonic()))
 
-    def _while_busy(self) -> None:
-        """Between tries to open the decoder. No socket waits for a sleeper's thread."""
+    def _meanwhile(self) -> None:
+        """While it waits for the decoder, or for room. No socket waits for a sleeper's thread."""
 
 
 def decode_patiently(

@@ -16,11 +16,11 @@ from analyticsd.ingest.loop import (
     Buffer,
     LoopState,
 )
-from analyticsd.ingest.rtsp.receiver import WHOLE, Receiver, poll_unit
+from analyticsd.ingest.rtsp.receiver import WHOLE, Receiver, finish_unit, poll_unit
 from analyticsd.ingest.sleep.keeping import Gathered, append, drop_first
 from analyticsd.ingest.sleep.schedule import HOPELESS, ON_THEIR_WAY, Schedule, behind
 from analyticsd.ingest.step import StreamState
-from analyticsd.jit import allocating, blocking
+from analyticsd.jit import allocating, blocking, compiled
 from analyticsd.records import Record, Table
 
 _FIRST_POLL, _LONGEST_POLL = 0.002, 0.05  # seconds, for room in the batches
@@ -30,7 +30,10 @@ _UNITS_FOR_EACH_FRAME = 3  # at most, so that a flood leaves time to decode
 class Position(Record):
     count: int  # of the packets that are kept
     done: int  # so many of them have been decoded, or dropped
-    parameters: int  # a keyframe with others is left in the receiver
+    hevc: bool  # a unit of the other codec is left in the receiver
+    parameters: int  # of the keyframes while it slept
+    changed: bool  # one has come with others, so keyframes need Python
+    overflowed: bool  # units are being dropped, until a keyframe has room
 
 
 class Waking(NamedTuple):
@@ -82,7 +85,7 @@ def _run(
             continue
         if free < 2 and len(buffers) < MAX_BUFFERS and state.may_grow:
             return NEEDS_A_BUFFER
-        if packet.keyframe and step.needs_flush(stream, packet.idr):
+        if packet.keyframe and (position.changed or step.needs_flush(stream, packet.idr)):
             return NEEDS_PYTHON
         position.done, pause = position.done + 1, _FIRST_POLL
         data, times = waking.kept.data[packet.start : packet.end], (now, packet.arrival, packet.pts)
@@ -93,14 +96,30 @@ def _run(
 
 @blocking
 def receive(stream: StreamState, source: Receiver, waking: Waking) -> bool:
-    """Keeps a unit, if one has come and there is room."""
+    """Takes a unit, if one has come."""
     position, unit = waking.position, source.unit
-    if poll_unit(source) != WHOLE or (unit.keyframe and unit.parameters != position.parameters):
+    if poll_unit(source) != WHOLE or unit.hevc != position.hevc:
         return False
-    if append(stream, source, waking.kept, position.count):
-        position.count += 1
-        return True
-    if position.count < 2 * position.done < 2 * position.count:  # moving them is then worthwhile
-        drop_first(position.done, waking.kept, position.count)
+    position.changed |= unit.keyframe and unit.parameters != position.parameters
+    position.overflowed &= not unit.keyframe
+    position.overflowed = position.overflowed or not _keep(stream, source, waking)
+    if position.overflowed:
+        receiver = source.state
+        stamp, now = unit.ticks * receiver.tick, libc.now(receiver.now, libc.MONOTONIC)
+        step.time_unit(stream, unit.size, stamp, unit.keyframe, receiver.caught_up, now)
+        stream.dropped += 1
+        finish_unit(source)
+    return True
+
+
+@compiled
+def _keep(stream: StreamState, source: Receiver, waking: Waking) -> bool:
+    position, kept = waking.position, waking.kept
+    is_kept = append(stream, source, kept, position.count)
+    if not is_kept and 4 * position.done >= position.count:  # moving the rest is then worthwhile
+        if position.done < position.count:
+            drop_first(position.done, kept, position.count)
         position.count, position.done = position.count - position.done, 0
-    return False
+        is_kept = append(stream, source, kept, position.count)
+    position.count += is_kept
+    return is_kept

@@ -1,10 +1,11 @@
 """Python's side of a woken camera's loop."""
 
 import threading
+from collections.abc import Callable
 
 from analyticsd.decode.base import AccessUnit
 from analyticsd.decode.chain import DecoderChain
-from analyticsd.ingest import lag
+from analyticsd.ingest import lag, step
 from analyticsd.ingest.connection import Connection
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.loop import NEEDS_PYTHON
@@ -14,7 +15,7 @@ from analyticsd.ingest.sleep.catch_up import CatchUp
 from analyticsd.ingest.sleep.catch_up_loop import Position, Waking, receive
 from analyticsd.ingest.sleep.fast_sleep import FastSleep
 
-_MOST_AT_ONCE = 500  # units, between tries to open a decoder
+_MOST_AT_ONCE = 500  # units, at each look while Python waits
 
 
 class FastCatchUp(CatchUp):
@@ -30,25 +31,30 @@ class FastCatchUp(CatchUp):
         cancelled: threading.Event,
     ) -> None:
         super().__init__(maker, connection, chain, None, cancelled)
-        position = Position.new(count=slept.count, parameters=slept.parameters)
+        position = Position.new(count=slept.count, hevc=slept.hevc, parameters=slept.parameters)
         self._source, self._waking = source, Waking(position, slept.kept, self._schedule)
         self._first = self._take()
         self._published = self._first if slept.published else None
 
-    def finish(self) -> DecoderChain:
-        """Returns the decoder once the camera is live, or cancelled."""
-        position, source, end = self._waking.position, self._source, None
+    def finish(self, update: Callable[[], None]) -> DecoderChain:
+        """Calls `update` now and then. Returns the decoder once it is live, or cancelled."""
+        position, source, stream = self._waking.position, self._source, self._state
         self._decode_in_python(self._first)
+        end = None  # of the last run, unless Python has decoded since
         while position.done < position.count and not self._cancelled.is_set():
             source.tick()
-            if end != NEEDS_PYTHON and self._fast and self._fast.can_run(self.chain, self._state):
-                end = self._fast.catch_up(self.chain, self._state, source, self._waking)
+            update()
+            fast = None if end == NEEDS_PYTHON else self._fast
+            if fast and (end is not None or fast.can_run(self.chain, stream)):
+                end = fast.catch_up(self.chain, stream, source, self._waking)
             else:
                 end = None
                 self._decode_in_python(self._take())
         if self._fast:
             self._fast.drain()
-        self._state.lag, self._connection.queue.paced = lag.new_lag(), False
+        if position.overflowed:
+            step.await_keyframe(stream, step.LAG)
+        stream.lag, self._connection.queue.paced = lag.new_lag(), False
         return self.chain
 
     def _take(self) -> Kept:
@@ -58,8 +64,8 @@ class FastCatchUp(CatchUp):
         position.done += 1
         return Kept(AccessUnit(data[start:end].copy(), stamp, keyframe, idr, corrupt), arrival, pts)
 
-    def _while_busy(self) -> None:
-        """A server hangs up on a camera that is not being read."""
+    def _meanwhile(self) -> None:
+        """Units are timed as they are read, and a server hangs up on a camera that is not."""
         self._source.tick()
         for _ in range(_MOST_AT_ONCE):
             if not receive(self._state, self._source.receiver, self._waking):

@@ -18,6 +18,7 @@ from analyticsd.ingest.rtsp.receiver import Receiver, pages
 from analyticsd.ingest.rtsp.source import RtspSource
 from analyticsd.ingest.semaphore import BACK_TO_PYTHON, FifoSemaphore, release_from_python
 from analyticsd.ingest.sleep import checkers, loop
+from analyticsd.ingest.sleep.backlog import MAX_BYTES
 from analyticsd.ingest.sleep.checkers import Checker, Checkers, CheckerTable
 from analyticsd.ingest.sleep.keeping import Gathered, Packet
 from analyticsd.ingest.sleep.policy import WAKE_BYTES, is_silent
@@ -34,8 +35,8 @@ class FastSleep(FastPath):
     ) -> None:
         super().__init__(maker, connection, shared.look, shared.like._replace(aspect=aspect))
         self._checkers, self._stream = shared.table, maker.camera.stream
-        self._progress = loop.Progress.new()
-        self.kept = Gathered(Packet.table(_MOST_PACKETS), pages(WAKE_BYTES))
+        self._progress, self.hevc = loop.Progress.new(), False
+        self.kept = Gathered(Packet.table(2 * _MOST_PACKETS), pages(MAX_BYTES))
 
     @property
     def count(self) -> int:
@@ -61,12 +62,14 @@ class FastSleep(FastPath):
     ) -> None:
         """From this IDR, which is the receiver's last, until the camera must wake."""
         state, progress, end = self._loop, self._progress, None
-        state.parameters = source.receiver.unit.parameters
+        state.parameters, self.hevc = source.receiver.unit.parameters, source.receiver.unit.hevc
         self._keep_first(idr)
+        # It wakes while there is still room for what comes as it catches up.
+        kept = Gathered(self.kept.packets[:_MOST_PACKETS], self.kept.data[:WAKE_BYTES])
         while end != NEEDS_PYTHON and not cancelled.is_set() and may_go_on():
             source.tick()
             state.until = time.monotonic() + source.tick_every
-            asleep = loop.Asleep(progress, self.kept, self._checkers, self._usable())
+            asleep = loop.Asleep(progress, kept, self._checkers, self._usable())
             end = loop.run(state, self._stream, source.receiver, asleep, BACK_TO_PYTHON)
             release_from_python(BACK_TO_PYTHON)
             if end == NEEDS_A_BUFFER and len(self._pictures) < MAX_BUFFERS:
