@@ -82,9 +82,7 @@ def run(source: Path, config: Path, boxes: list[np.ndarray]) -> tuple[float, flo
 
     with (
         mock.patch("analyticsd.analytics.analyzer.open_device", open_device),
-        mock.patch(
-            "os.sched_getaffinity", lambda _: set(range(16))
-        ),  # for as many threads as on a GPU
+        mock.patch("os.sched_getaffinity", lambda _: set(range(16))),  # as many threads as on a GPU
         Path(os.devnull).open("w") as nowhere,
         contextlib.redirect_stdout(nowhere),
     ):

@@ -107,7 +107,7 @@ def _run(
         if unit.keyframe and (not familiar or step.needs_flush(state, unit.idr)):
             return NEEDS_PYTHON
         free = release_free(buffers)
-        if free < 2 and len(buffers) < MAX_BUFFERS and loop.may_grow:
+        if needs_a_buffer(loop, buffers, free):
             return NEEDS_A_BUFFER
         data, stamp = source.data[: unit.size], unit.ticks * receiver.tick
         soonest = state.heard + min((stamp - state.clock.stamp) * state.clock.scale, MAX_GAP) / 2
@@ -147,7 +147,7 @@ def replay(
                 return index, TIME_IS_UP
             libc.usleep(intc(pause * 1e6))
             pause *= 1.5
-        if release_free(buffers) < 2 and len(buffers) < MAX_BUFFERS and loop.may_grow:
+        if needs_a_buffer(loop, buffers, release_free(buffers)):
             return index, NEEDS_A_BUFFER
         packet, now = kept.packets[index], libc.now(loop.now, libc.MONOTONIC)
         data, times = kept.data[packet.start : packet.end], (now, packet.arrival, packet.pts)
@@ -241,6 +241,11 @@ def post(loop: LoopState, buffers: Table[Buffer], arrival: float, pts: float) ->
     while libc.write(loop.wakeup, address_of(descriptor), uintp(_DESCRIPTOR_BYTES)) < 0:
         pass  # the pipe is never closed, so only a signal can interrupt it
     return True
+
+
+@compiled
+def needs_a_buffer(loop: LoopState, buffers: Table[Buffer], free: int) -> bool:
+    return free < 2 and len(buffers) < MAX_BUFFERS and loop.may_grow
 
 
 @compiled

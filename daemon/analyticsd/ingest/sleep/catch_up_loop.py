@@ -8,16 +8,9 @@ from typing import NamedTuple
 from numba import intc
 
 from analyticsd.ingest import libc, loop, semaphore, step
-from analyticsd.ingest.loop import (
-    MAX_BUFFERS,
-    NEEDS_A_BUFFER,
-    NEEDS_PYTHON,
-    TIME_IS_UP,
-    Buffer,
-    LoopState,
-)
-from analyticsd.ingest.rtsp.receiver import WHOLE, Receiver, finish_unit, poll_unit
-from analyticsd.ingest.sleep.keeping import Gathered, append, drop_first
+from analyticsd.ingest.loop import NEEDS_A_BUFFER, NEEDS_PYTHON, TIME_IS_UP, Buffer, LoopState
+from analyticsd.ingest.rtsp.receiver import WHOLE, Receiver, poll_unit
+from analyticsd.ingest.sleep.keeping import Gathered, append, drop_first, time_and_finish
 from analyticsd.ingest.sleep.schedule import HOPELESS, ON_THEIR_WAY, Schedule, behind
 from analyticsd.ingest.step import StreamState
 from analyticsd.jit import allocating, blocking, compiled
@@ -83,7 +76,7 @@ def _run(
             libc.usleep(intc(pause * 1e6))
             pause = min(1.5 * pause, _LONGEST_POLL)
             continue
-        if free < 2 and len(buffers) < MAX_BUFFERS and state.may_grow:
+        if loop.needs_a_buffer(state, buffers, free):
             return NEEDS_A_BUFFER
         if packet.keyframe and (position.changed or step.needs_flush(stream, packet.idr)):
             return NEEDS_PYTHON
@@ -104,11 +97,8 @@ def receive(stream: StreamState, source: Receiver, waking: Waking) -> bool:
     position.overflowed &= not unit.keyframe
     position.overflowed = position.overflowed or not _keep(stream, source, waking)
     if position.overflowed:
-        receiver = source.state
-        stamp, now = unit.ticks * receiver.tick, libc.now(receiver.now, libc.MONOTONIC)
-        step.time_unit(stream, unit.size, stamp, unit.keyframe, receiver.caught_up, now)
+        time_and_finish(stream, source)
         stream.dropped += 1
-        finish_unit(source)
     return True
 
 

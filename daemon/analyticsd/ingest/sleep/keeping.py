@@ -71,15 +71,22 @@ def append(state: StreamState, source: Receiver, kept: Gathered, count: int) -> 
         copy(unit.sets[row][: unit.set_sizes[row]], kept.data[end:])
         end += unit.set_sizes[row]
     copy(source.data[: unit.size], kept.data[end:])
-    packet, now = kept.packets[count], libc.now(receiver.now, libc.MONOTONIC)
+    packet = kept.packets[count]
     packet.start, packet.end, packet.stamp = start, end + unit.size, unit.ticks * receiver.tick
     packet.keyframe, packet.idr, packet.corrupt = unit.keyframe, unit.idr, unit.damaged
     packet.arrival = libc.now(receiver.now, libc.UNIX)
-    packet.pts = step.time_unit(
-        state, unit.size, packet.stamp, unit.keyframe, receiver.caught_up, now
-    )
-    finish_unit(source)
+    packet.pts = time_and_finish(state, source)
     return True
+
+
+@compiled
+def time_and_finish(state: StreamState, source: Receiver) -> float:
+    """The receiver's unit moves the stream's clock on, kept or not. Returns its pts."""
+    unit, receiver = source.unit, source.state
+    stamp, now = unit.ticks * receiver.tick, libc.now(receiver.now, libc.MONOTONIC)
+    pts = step.time_unit(state, unit.size, stamp, unit.keyframe, receiver.caught_up, now)
+    finish_unit(source)
+    return pts
 
 
 @shared
