@@ -25,6 +25,7 @@ class Ended(Exception):
 
 
 def classify(_number, _frames, crops):
+    """Answers and embeddings alike."""
     share = crops.boxes[:, :1] / WIDTH
     return np.hstack([share, 1 - share, share * 0])
 
@@ -45,7 +46,8 @@ def boxes_in(frames):
 
 
 def new_analyzer(tracking=True):
-    analyzer = stand_ins.analyzer([stand_ins.classifier()], classify, tracking=tracking)
+    settings = {"tracking": tracking, "dimensions": 3}
+    analyzer = stand_ins.analyzer([stand_ins.classifier()], classify, **settings)
     analyzer.scene.device().__dict__.update(in_flight=2, name="stand-in")
     return analyzer
 
@@ -91,6 +93,33 @@ def test_batches_that_overlap_give_the_messages_of_one_after_another(tracking):
 def test_only_a_batch_of_other_cameras_is_tracked_ahead():
     _, tracked = analyzed(batches_of([[0, 1], [2], [2, 3], [0]]), new_analyzer())
     assert tracked == [3, 3, 6, 6]
+
+
+def test_the_device_has_one_batchs_crops_while_the_other_is_worked_on():
+    analyzer, steps = new_analyzer(), []
+    device = analyzer.scene.device()
+
+    def submit_crops(number, frames, crops):
+        def wait():
+            steps.append(("wait", *step))
+            return classify(number, frames, crops)
+
+        step = ("classify", "embed")[number], frames[0].camera.id
+        steps.append(("ask", *step))
+        return wait
+
+    device.submit_crops = submit_crops
+    analyzed(batches_of([[0, 1, 2], [3, 4, 5]] * 50), analyzer)
+    overlap = [
+        ("ask", "classify", "c0"),
+        ("ask", "embed", "c3"),
+        ("wait", "classify", "c0"),
+        ("wait", "embed", "c3"),
+    ]
+    assert sum(steps[n : n + 4] == overlap for n in range(len(steps))) > 25
+    for model in ("classify", "embed"):  # each has room for one batch's answers
+        verbs = [verb for verb, name, _ in steps if name == model]
+        assert verbs == ["ask", "wait"] * (len(verbs) // 2)
 
 
 def test_a_batch_does_not_wait_for_the_boxes_of_the_next():

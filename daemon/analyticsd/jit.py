@@ -103,6 +103,12 @@ def shared(function: Function) -> Function:
     return cast(Function, register_jitable(function))
 
 
+def summing(function: Function) -> Function:
+    """A `compiled` function whose sums may be taken in any order, and so several at once."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "fastmath": {"reassoc"}}
+    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
+
+
 def compiled(function: Function) -> Function:
     """A function that only borrows arrays, so that it need not count references to them.
 

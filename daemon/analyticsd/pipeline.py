@@ -6,7 +6,7 @@ camera threads    receive and decode, one for each camera (ingest/). One that sl
 detect thread     takes a batch, and submits it to the detector
   -> `_submitted` at most `device.in_flight` batches
 analysis thread   waits for the boxes, runs the scene and the stages, and calls each sink. When it
-                  is behind, it tracks the next batch while the device classifies this one
+                  is behind, it works on two batches, each while the device has the other's crops
   -> ZeroMQ's queues, and one in each sink; alerts first wait for their picture (sinks/snapshots/)
 sinks' threads    events, journal and replay (sinks/bus.py); MQTT and webhooks
                   (sinks/outputs/); the page's pictures (sinks/preview.py)
@@ -54,8 +54,8 @@ class _Submitted:
     batch: Batch
     detecting: Detecting | None  # if it has frames
     submitting: float  # seconds that it took
-    results: Results | None = None  # once it has been tracked
-    tracking: float = 0.0  # seconds
+    tracked: Callable[[], Results] | None = None  # once the scene has started on it
+    starting: float = 0.0  # seconds that that took
 
 
 class Pipeline:
@@ -105,14 +105,14 @@ class Pipeline:
     def _finish(self, submitted: _Submitted) -> _Submitted | None:
         """Returns the next batch, if one was waiting."""
         following = None
-        if results := submitted.results or self._track(submitted):
+        if tracked := submitted.tracked or self._start(submitted):
             started = time.monotonic()
-            self.analyzer.start(results)
-            starting = time.monotonic() - started
+            self.analyzer.start(results := tracked())
+            tracking = time.monotonic() - started
             following = self._take_next(submitted.batch)
             started = time.monotonic()
             self.analyzer.finish(results)
-            took = submitted.tracking + starting + time.monotonic() - started
+            took = submitted.starting + tracking + time.monotonic() - started
             timings.CLASSIFY.observe(results.classifying)
             timings.TRACK.observe(took - results.classifying)
             self.publish(results)
@@ -121,24 +121,24 @@ class Pipeline:
             task()
         return following
 
-    def _track(self, submitted: _Submitted) -> Results | None:
+    def _start(self, submitted: _Submitted) -> Callable[[], Results] | None:
         asked, detected = time.time(), submitted.detecting and submitted.detecting.result()
         self._vacancies.release()
         if detected:
             timings.DETECT.observe(submitted.submitting + time.time() - asked)  # less its queueing
             sifted, started = self.lookout.sift(submitted.batch.frames, detected), time.monotonic()
-            submitted.results = self.scene.update(*sifted)
-            submitted.tracking = time.monotonic() - started
-        return submitted.results
+            submitted.tracked = self.scene.start(*sifted)
+            submitted.starting = time.monotonic() - started
+        return submitted.tracked
 
     def _take_next(self, batch: Batch) -> _Submitted | None:
-        """If its boxes are there, it is also tracked, while this batch's crops are classified."""
+        """If its boxes are there, the scene starts on it while this batch is classified."""
         if batch.tasks or self._submitted.empty():
             return None
         following = self._submitted.get()
         is_ready = following.detecting and following.detecting.done()
         if is_ready and self.analyzer.independent(batch.frames, following.batch.frames):
-            self._track(following)
+            self._start(following)
         return following
 
     def configure(self, config: Config) -> Results:

@@ -1,5 +1,6 @@
 """Typed rows that Python and compiled code share: NumPy records, declared like dataclasses."""
 
+import struct
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, TypeVar, get_origin, overload
 
@@ -51,6 +52,12 @@ class Record(_Void):
     def table(cls: type[R], length: int) -> "Table[R]":
         table: Any = np.zeros(length, cls.DTYPE)
         return table  # type: ignore[no-any-return]
+
+    @classmethod
+    def packer(cls) -> Callable[..., bytes]:
+        """From a flat record's fields to its bytes, several times faster than NumPy."""
+        formats = [cls.DTYPE[name].char for name in cls.__annotations__]
+        return struct.Struct("".join(formats) + "0q").pack
 
     def clone(self: R) -> R:
         table = self.table(1)

@@ -37,6 +37,9 @@ class Stamp:
     def seq(self, topic: str) -> int:
         return next(self._counters[topic])
 
+    def counter(self, topic: str) -> Iterator[int]:
+        return self._counters[topic]
+
     def header(self, seq: int) -> Header:
         """`seq` comes last, for the JSON encoder."""
         if self._file:

@@ -65,7 +65,7 @@ class Analyzer:
         return self.finish(results)
 
     def start(self, results: Results) -> None:
-        """Until `finish`, the scene may take a batch that is `independent` of this one."""
+        """Until `finish`, the scene may start on a batch that is `independent` of this one."""
         for stage in self._stages:
             stage.start(results)
 

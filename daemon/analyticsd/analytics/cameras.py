@@ -1,5 +1,6 @@
 """One camera in the scene: its settings, its rows in the tables, and its counts."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from analyticsd.analytics.regions import CENTER, FEET, IGNORED_ZONE, LINE, ON_HEAD, ZONE
@@ -17,7 +18,7 @@ class CameraEntry:
 
     camera: Camera
     row: int
-    topic: str
+    seqs: Iterator[int]  # of its frames
     regions: tuple[Region, ...] = ()
     lines: dict[str, LineCount] = field(default_factory=dict)
     zones: dict[str, ZoneCount] = field(default_factory=dict)

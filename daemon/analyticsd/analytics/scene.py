@@ -16,19 +16,20 @@ from analyticsd.analytics.results import Results, Strings
 from analyticsd.analytics.tables import Tables
 from analyticsd.analytics.update import Settings, finish, prepare
 from analyticsd.config.schema import Camera, Config
-from analyticsd.frames import Crops, Detections, Frame
-from analyticsd.inference.base import Detected, Device
+from analyticsd.frames import Crops, Detections, Floats, Frame, Ints
+from analyticsd.inference.base import Classifying, Detected, Device
 from analyticsd.jit import monomorphic
 from analyticsd.messages import LineCount, Message, ZoneCount
 from analyticsd.models.model_set import ModelSet
 from analyticsd.records import NONE
 from analyticsd.stamp import Stamp
 from analyticsd.tracking.labels import Labels
-from analyticsd.tracking.records import FREE, CameraMeta, Detection, FrameMeta
+from analyticsd.tracking.records import FREE, CameraMeta, FrameMeta
 
 LEAST_LINE_FPS = 2  # below this, lines miss crossings: see docs/tracking.md
 
-_RawEvent: TypeAlias = tuple[int, int, int, int]  # the fields of `watching.RawEvent`
+_RawEvent: TypeAlias = tuple[int, int, int, int]  # the fields of `tables.RawEvent`
+_pack_meta = FrameMeta.packer()
 
 
 class Counts(NamedTuple):
@@ -68,38 +69,40 @@ class Scene:
 
     def update(self, frames: list[Frame], detected: Detected) -> Results:
         """Pairs and tracks a batch's boxes, and follows them through the zones and lines."""
-        ((rows, starts), excess), tables, labels = detected, self.tables, self.labels
+        return self.start(frames, detected)()
+
+    def start(self, frames: list[Frame], detected: Detected) -> Callable[[], Results]:
+        """As far as asking the device for embeddings. What it returns waits for them and does the
+        rest, which must come before the scene takes another batch."""
+        ((rows, starts), excess), tables = detected, self.tables
         events: list[Message] = []
-        entries, values = [], []
-        for index, frame in enumerate(frames):
-            entry = self.cameras.get(frame.camera.id)
-            if entry is None or entry.camera is not frame.camera:
-                entry = self._configure(frame.camera, events)
-            entries.append(entry)
-            when = frame.time, frame.pts, self.stamp.seq(entry.topic), excess[index]
-            values.append((index, entry.row, frame.width, frame.height, frame.aspect, *when))
+        entries, metadata = self._describe(frames, excess, events)
         if len(tables.spare) < len(rows):  # every box might start a track
             tables.reserve_slots(len(rows))
-        metadata, found = np.array(values, FrameMeta.DTYPE), np.empty(len(rows), Detection.DTYPE)
         raw = Detections(plain(rows, np.float32), plain(starts, np.int32))
-        state = self._settings, tables.cameras, tables.layout, tables.pool
-        offsets, links, link_starts, early, owners, boxes = self._prepare(
-            metadata, raw, labels.kind_of_class, *state, found
+        state = self._settings, tables.cameras, tables.layout, tables.pool, tables.log
+        found, offsets, links, link_starts, owners, boxes = self._prepare(
+            metadata, raw, self.labels.kind_of_class, *state
         )
-        started = time.monotonic()
-        embeddings = self._embed(frames, Crops(owners, boxes))
-        waited = time.monotonic() - started
-        late, taken = self._finish(
-            metadata, offsets, links, link_starts, embeddings, *state, tables.spare, found
-        )
-        tables.spare, raw_events = tables.spare[taken:], early.tolist() + late.tolist()
-        if not self._settings.tracking:
-            self._count_occupants(entries, raw_events)
-        elif raw_events:
-            events += self._build_events(entries, raw_events)
-        results = Results(events, frames, metadata, found[: offsets[-1]], offsets, waited)
-        results.detected = detected
-        return results
+        embedded = self._embed(frames, owners, boxes)
+
+        def complete() -> Results:
+            started = time.monotonic()
+            embeddings = checked(embedded(), (len(owners), tables.pool.embeddings.shape[1]))
+            waited = time.monotonic() - started
+            kept, logged, taken = self._finish(
+                metadata, offsets, links, link_starts, embeddings, *state, tables.spare, found
+            )
+            tables.spare, raw_events = tables.spare[taken:], tables.log.events[:logged].tolist()
+            if not self._settings.tracking:
+                self._count_occupants(entries, raw_events)
+            elif raw_events:
+                events.extend(self._build_events(entries, raw_events))
+            results = Results(events, frames, metadata, found[:kept], offsets, waited)
+            results.detected = detected
+            return results
+
+        return complete
 
     def end(self, camera_id: str, reason: str) -> list[Message]:
         """Ends a camera's visits and tracks. Its totals stay."""
@@ -124,7 +127,7 @@ class Scene:
     def counts(self, camera: Camera) -> Counts:
         entry = self.cameras.get(camera.id)
         meta = self.tables.cameras[entry.row] if entry else CameraMeta.new()
-        lines, zones = (entry or CameraEntry(camera, NONE, "")).counts(camera)
+        lines, zones = (entry or CameraEntry(camera, NONE, iter(()))).counts(camera)
         return Counts(lines, zones, int(meta.analyzed), int(meta.excess), int(meta.too_small))
 
     def analyzed(self, camera_id: str) -> int:
@@ -148,11 +151,33 @@ class Scene:
             f"{cure} to {LEAST_LINE_FPS} fps or more"
         ]
 
-    def _embed(self, frames: list[Frame], crops: Crops) -> Any:
-        shape = len(crops.frames), self.tables.pool.embeddings.shape[1]
-        if not shape[0]:
-            return np.empty(shape, np.float32)
-        return checked(self.device().classify(len(self.models.classifiers), frames, crops), shape)
+    def _describe(
+        self, frames: list[Frame], excess: list[int], events: list[Message]
+    ) -> tuple[list[CameraEntry], Any]:
+        entries, packed = [], bytearray()
+        for index, frame in enumerate(frames):
+            entry = self.cameras.get(frame.camera.id)
+            if entry is None or entry.camera is not frame.camera:
+                entry = self._configure(frame.camera, events)
+            entries.append(entry)
+            packed += _pack_meta(
+                index,
+                entry.row,
+                frame.width,
+                frame.height,
+                frame.aspect,
+                frame.time,
+                frame.pts,
+                next(entry.seqs),
+                excess[index],
+            )
+        return entries, np.frombuffer(packed, FrameMeta.DTYPE)
+
+    def _embed(self, frames: list[Frame], owners: Ints, boxes: Floats) -> Classifying:
+        if not len(owners):
+            return np.empty((0, self.tables.pool.embeddings.shape[1]), np.float32).copy
+        embedder = len(self.models.classifiers)
+        return self.device().submit_crops(embedder, frames, Crops(owners, boxes))
 
     def _build_events(self, entries: list[CameraEntry], raw: list[_RawEvent]) -> Iterator[Message]:
         for _, frame, slot, _ in [event for event in raw if event[0] == LOST]:
@@ -194,11 +219,12 @@ class Scene:
         self.tables.reserve_cameras(row + 1, 0, 0)
         self.tables.cameras[row] = CameraMeta.new(first=NONE)
         self.camera_ids[row] = camera.id.encode()
-        entry = self.cameras[camera.id] = CameraEntry(camera, row, f"frame/{camera.id}/")
+        seqs = self.stamp.counter(f"frame/{camera.id}/")
+        entry = self.cameras[camera.id] = CameraEntry(camera, row, seqs)
         return entry
 
 
-def checked(answers: NDArray[Any], shape: tuple[int, int]) -> NDArray[Any]:
+def checked(answers: NDArray[Any], shape: tuple[int, int]) -> Any:
     """A device's answers for some crops. Compiled code would overrun any of another shape."""
     if answers.shape != shape:
         raise ValueError(f"the answers for the crops must be {shape}, not {answers.shape}")

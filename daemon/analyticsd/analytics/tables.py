@@ -5,7 +5,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from analyticsd.analytics.regions import Point, RegionMeta, RegionState
-from analyticsd.records import NONE, Grid, Table, grown, zeros
+from analyticsd.records import NONE, Grid, Record, Table, grown, zeros
 from analyticsd.tracking.labels import Labels
 from analyticsd.tracking.records import FREE, CameraMeta, CropHistory, Pool, Track, Vote
 
@@ -17,6 +17,20 @@ class Layout(NamedTuple):
     points: Grid[Point]  # [camera, point]
     watched: Grid[Table[bool]]  # [camera, region, kind]: whether the region applies to the kind
     states: Grid[RegionState]  # [slot, region]
+
+
+class RawEvent(Record):
+    what: int  # STARTED, ENTERED and so on
+    frame: int
+    slot: int
+    region: int
+
+
+class Log(NamedTuple):
+    """What has happened in a batch."""
+
+    events: Table[RawEvent]
+    length: Table[int]  # one number
 
 
 class Tables:
@@ -41,6 +55,7 @@ class Tables:
             zeros((0, dimensions), np.float32),
         )
         self.spare: Table[int] = zeros(0, np.int64)  # free slots, in the order of their use
+        self.log = Log(RawEvent.table(0), zeros(1, np.int64))
 
     def reserve_cameras(self, count: int, regions: int, points: int) -> None:
         self.cameras, self.allowed = grown(self.cameras, count), grown(self.allowed, count)
@@ -50,6 +65,7 @@ class Tables:
             grown(self.layout.watched, count, regions),
             grown(self.layout.states, 0, regions),
         )
+        self._reserve_log()
 
     def reserve_slots(self, count: int) -> None:
         used = int(np.count_nonzero(self.pool.tracks["state"] != FREE))
@@ -57,6 +73,7 @@ class Tables:
             size = 2 * (used + count)
             self.pool = Pool._make(grown(table, size) for table in self.pool)
             self.layout = self.layout._replace(states=grown(self.layout.states, size))
+            self._reserve_log()
         self.spare = cast(Table[int], np.flatnonzero(self.pool.tracks["state"] == FREE))
 
     def slots_of(self, camera: int) -> list[int]:
@@ -66,3 +83,9 @@ class Tables:
             slots.append(int(slot))
             slot = self.pool.tracks[slot].next
         return slots[::-1]
+
+    def _reserve_log(self) -> None:
+        """For all that can happen to every slot, in each of the two passes."""
+        slots, regions = self.layout.states.shape
+        if len(self.log.events) < (size := 2 * slots * (1 + 2 * regions)):
+            self.log = self.log._replace(events=RawEvent.table(size))

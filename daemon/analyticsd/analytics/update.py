@@ -9,8 +9,7 @@ import numpy as np
 
 from analyticsd.analytics import watching
 from analyticsd.analytics.regions import LOST
-from analyticsd.analytics.tables import Layout
-from analyticsd.analytics.watching import Log, RawEvent
+from analyticsd.analytics.tables import Layout, Log
 from analyticsd.frames import Detections, Floats, Ints
 from analyticsd.jit import allocating, compiled, entry_point
 from analyticsd.records import NONE, Grid, Table, empty
@@ -19,7 +18,7 @@ from analyticsd.tracking.assignment import LINK, Link, unassigned
 from analyticsd.tracking.geometry import load
 from analyticsd.tracking.records import FREE, CameraMeta, Detection, FrameMeta, Pool
 
-RAW_EVENT = RawEvent.DTYPE
+DETECTION = Detection.DTYPE
 
 
 class Settings(NamedTuple):
@@ -38,13 +37,14 @@ def prepare(
     cameras: Table[CameraMeta],
     layout: Layout,
     pool: Pool,
-    detections: Table[Detection],
-) -> tuple[Table[int], Table[Link], Table[int], Table[RawEvent], Ints, Floats]:
-    """Fills `detections`, and links them to the tracks.
+    log: Log,
+) -> tuple[Table[Detection], Table[int], Table[Link], Table[int], Ints, Floats]:
+    """Makes the detections, links them to the tracks, and begins the log anew.
 
-    Returns their starts, the links and their starts, raw events, and the crops' frames and boxes.
+    Returns them and their starts, the links and their starts, and the crops' frames and boxes.
     """
-    log = _new_log(layout)
+    log.length[0] = 0
+    detections: Table[Detection] = empty(len(raw.rows), DETECTION)
     crops: Any = np.int64(0)  # for a plain 0, Numba would compile its callee twice
     starts, link_starts = unassigned(len(metadata) + 1), unassigned(len(metadata) + 1)
     starts[0] = link_starts[0] = 0
@@ -78,7 +78,7 @@ def prepare(
             if row != NONE:
                 owners[row] = index
                 boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3] = load(detection.box)
-    return starts, every_link, link_starts, log.events[: log.last[0] + 1], owners, boxes
+    return detections, starts, every_link, link_starts, owners, boxes
 
 
 @entry_point
@@ -92,14 +92,15 @@ def finish(
     cameras: Table[CameraMeta],
     layout: Layout,
     pool: Pool,
+    log: Log,
     spare: Table[int],
     detections: Table[Detection],
-) -> tuple[Table[RawEvent], int]:
+) -> tuple[int, int, int]:
     """Updates the tracks, and leaves in `detections` and `starts` only what is to be published.
 
-    Returns the raw events, and how many spare slots were taken.
+    Returns how many detections remain, events are in the log, and spare slots were taken.
     """
-    log, taken, stop = _new_log(layout), 0, 0
+    taken = stop = 0
     for frame in metadata:
         camera, start = cameras[frame.camera], stop
         found = detections[starts[frame.index] : starts[frame.index + 1]]
@@ -122,13 +123,7 @@ def finish(
             watching.locate(detections[start:stop], start, camera, layout, pool, log)
         starts[frame.index] = start
     starts[len(metadata)] = stop
-    return log.events[: log.last[0] + 1], taken
-
-
-@allocating
-def _new_log(layout: Layout) -> Log:
-    slots, regions = layout.states.shape
-    return Log(np.empty(slots * (1 + 2 * regions), RAW_EVENT), unassigned(1))
+    return stop, log.length[0], taken
 
 
 @allocating

@@ -1,28 +1,15 @@
 """A frame's objects against its camera's zones and lines, as raw events."""
 
 import math
-from typing import NamedTuple
 
 from analyticsd.analytics import regions
 from analyticsd.analytics.regions import ENTERED, IGNORED_ZONE, LINE, ON_HEAD, STARTED, ZONE
-from analyticsd.analytics.tables import Layout
+from analyticsd.analytics.tables import Layout, Log
 from analyticsd.jit import compiled
-from analyticsd.records import NONE, Record, Table
+from analyticsd.records import NONE, Table
 from analyticsd.tracking import tracker
 from analyticsd.tracking.labels import HEAD
 from analyticsd.tracking.records import CameraMeta, Detection, FrameMeta, Pool, Track
-
-
-class RawEvent(Record):
-    what: int  # STARTED, ENTERED and so on
-    frame: int
-    slot: int
-    region: int
-
-
-class Log(NamedTuple):
-    events: Table[RawEvent]
-    last: Table[int]  # one number: the index of the last event
 
 
 @compiled
@@ -120,6 +107,6 @@ def _applies(watched: Table[bool], kind: int, has_head: bool) -> bool:
 @compiled
 def report(log: Log, what: int, frame: FrameMeta, slot: int, region: int) -> None:
     if what != NONE:
-        log.last[0] += 1
-        event = log.events[log.last[0]]
+        event = log.events[log.length[0]]
+        log.length[0] += 1
         event.what, event.frame, event.slot, event.region = what, frame.index, slot, region

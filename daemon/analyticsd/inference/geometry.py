@@ -4,6 +4,7 @@ A placement is eight integers: x, y, width and height in the frame, then the sam
 The rest of the canvas is padding.
 """
 
+import struct
 from functools import lru_cache
 
 import numpy as np
@@ -15,6 +16,7 @@ from analyticsd.models.model_set import ModelSet
 from analyticsd.models.specs import Classifier, Detector
 
 PADDING = 114  # the grey that YOLOs are trained with
+_pack_size = struct.Struct("3f").pack  # NumPy is slow to read tuples
 
 
 def place_frames(frames: list[Frame], detector: Detector) -> Ints:
@@ -53,7 +55,8 @@ def place_thumbnail(frame: Frame, side: int) -> Ints:
 
 def place_crops(frames: list[Frame], crops: Crops, classifier: Classifier) -> Ints:
     """What a crop wants from beyond the frame's edge becomes padding."""
-    sizes = np.array([(f.width, f.height, f.aspect) for f in frames], np.float32).reshape(-1, 3)
+    packed = bytearray().join([_pack_size(f.width, f.height, f.aspect) for f in frames])
+    sizes = np.frombuffer(packed, np.float32).reshape(-1, 3)
     canvas, square = (
         (classifier.canvas.width, classifier.canvas.height),
         classifier.crop == "square",

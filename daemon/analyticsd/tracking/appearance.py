@@ -2,7 +2,7 @@
 
 import math
 
-from analyticsd.jit import allocating, compiled
+from analyticsd.jit import allocating, compiled, summing
 from analyticsd.records import NONE, Grid, Table, empty
 from analyticsd.tracking import occlusion
 from analyticsd.tracking.assignment import Link, unassigned
@@ -146,7 +146,7 @@ def _is_clear(column: int, detections: Table[Detection], camera: CameraMeta) -> 
     return True
 
 
-@compiled
+@summing
 def _distance(a: Table[float], b: Table[float]) -> float:
     """The cosine distance, above 0. It is NaN if the model gave zeros, or what is no number."""
     ab = aa = bb = 0.0
@@ -155,9 +155,9 @@ def _distance(a: Table[float], b: Table[float]) -> float:
     return abs(1 - ab / math.sqrt(aa * bb)) + 1e-6
 
 
-@compiled
+@summing
 def _length(vector: Table[float]) -> float:
     total = 0.0
-    for value in vector:
-        total += value * value
+    for index in range(len(vector)):
+        total += vector[index] * vector[index]
     return math.sqrt(total)
