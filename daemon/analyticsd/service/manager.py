@@ -20,7 +20,8 @@ from analyticsd.pipeline import Pipeline
 from analyticsd.service.load import Load, Pressure, describe_overload, name_cameras
 from analyticsd.sinks.preview import Preview
 
-_AT_ONCE, _BETWEEN_REPORTS = 16, 0.008  # cameras' statuses; seconds
+_AT_ONCE = 8  # cameras' statuses
+_BETWEEN_REPORTS, _ALL_WITHIN = 0.02, 0.7  # seconds
 
 
 @dataclass
@@ -72,7 +73,8 @@ class CameraManager:
         """A few cameras at a time, since the batch loop stands still meanwhile."""
         ids, statuses = list(self._members), []
         for start in range(0, len(ids), _AT_ONCE):
-            await asyncio.sleep(_BETWEEN_REPORTS if start else 0)
+            pause = min(_BETWEEN_REPORTS, _ALL_WITHIN * _AT_ONCE / len(ids))
+            await asyncio.sleep(pause if start else 0)
             some, now = ids[start : start + _AT_ONCE], time.monotonic()
             for member in filter(None, map(self._members.get, some)):
                 state = member.supervisor.camera
