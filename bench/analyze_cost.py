@@ -65,7 +65,7 @@ def blank_clip(path: Path, frames: int) -> Path:
     with av.open(str(path), "w") as output:
         stream = output.add_stream("libx264", RATE, {"g": str(RATE), "bf": "0"})
         stream.width, stream.height = WIDTH // SHRINK, HEIGHT // SHRINK
-        blank = np.zeros((stream.height * 3 // 2, stream.width), np.uint8)
+        blank = np.zeros((HEIGHT // SHRINK * 3 // 2, WIDTH // SHRINK), np.uint8)
         for _ in range(frames):
             output.mux(stream.encode(av.VideoFrame.from_ndarray(blank, "yuv420p")))
         output.mux(stream.encode(None))

@@ -38,7 +38,8 @@ class FrameDescriptor(Record):
 
 _DESCRIPTOR = struct.Struct("2q2d3Q")
 
-LazyFrame = partial[Frame]  # made only if it gets into a batch, since that may mean an upload
+# One that needs an upload is made only if it gets into a batch.
+Queued = Frame | partial[Frame]
 
 
 class Batch(NamedTuple):
@@ -50,7 +51,7 @@ class FrameQueue:
     """Of one connection. Once closed it gives nothing, whatever its thread does."""
 
     def __init__(self, camera: CameraState) -> None:
-        self.frames: deque[Frame | LazyFrame] = deque()
+        self.frames: deque[Queued] = deque()
         self.open = True
         self.paced = False  # its camera waits for room, so overload takes none of its frames
         self._camera = camera
@@ -76,7 +77,7 @@ class FrameQueue:
 class Sender(Protocol):
     queue: FrameQueue
 
-    def frame(self, buffer: int, arrival: float, pts: float, planes: list[int]) -> LazyFrame: ...
+    def frame(self, buffer: int, arrival: float, pts: float, planes: list[int]) -> Queued: ...
 
 
 class Batcher:
@@ -89,7 +90,7 @@ class Batcher:
         self._poll.register(self._pipe, select.POLLIN)
         self._asleep = False
         self._uncrowded = time.monotonic()  # when a batch last had room for every camera
-        self._senders: weakref.WeakValueDictionary[int, Sender] = weakref.WeakValueDictionary()
+        self._senders: dict[int, weakref.ref[Sender]] = {}  # a WeakValueDictionary is slow
         self._numbers = itertools.count(1)
         self._filled: deque[FrameQueue] = deque()
         self._ready: dict[FrameQueue, float] = {}  # those with frames, and since when, oldest first
@@ -105,8 +106,12 @@ class Batcher:
     def register(self, sender: Sender) -> int:
         """The number for its descriptors."""
         number = next(self._numbers)
-        self._senders[number] = sender
+        self._senders[number] = weakref.ref(sender, partial(self._senders.pop, number))
         return number
+
+    @property
+    def senders(self) -> int:
+        return len(self._senders)
 
     def add_task(self, task: Callable[[], None]) -> None:
         self._tasks.append(task)
@@ -125,7 +130,7 @@ class Batcher:
                 self._poll.poll()
             self._asleep, self._uncrowded = False, time.monotonic()
 
-    def _add(self, queue: FrameQueue, frame: Frame | LazyFrame) -> None:
+    def _add(self, queue: FrameQueue, frame: Queued) -> None:
         queue.frames.append(frame)
         if len(queue.frames) > DEPTH:
             dropped = queue.trim(DEPTH)
@@ -143,10 +148,12 @@ class Batcher:
             descriptors = os.read(self._pipe, _DESCRIPTOR.size * 1024)
         except BlockingIOError:
             return
-        for number, buffer, arrival, pts, *planes in _DESCRIPTOR.iter_unpack(descriptors):
-            if (sender := self._senders.get(number)) and (queue := sender.queue).open:
-                self._add(queue, sender.frame(buffer, arrival, pts, planes))
-                self._ready.setdefault(queue, now)
+        senders, ready = self._senders, self._ready
+        for number, buffer, arrival, pts, y, u, v in _DESCRIPTOR.iter_unpack(descriptors):
+            sender = reference() if (reference := senders.get(number)) else None
+            if sender and (queue := sender.queue).open:
+                self._add(queue, sender.frame(buffer, arrival, pts, [y, u, v]))
+                ready.setdefault(queue, now)
 
     def _round_robin(self, limit: int, now: float) -> list[Frame]:
         frames: list[Frame] = []

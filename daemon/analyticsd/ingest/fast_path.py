@@ -7,6 +7,8 @@ from contextlib import nullcontext
 from functools import partial
 from typing import cast
 
+import msgspec
+
 from analyticsd.config.schema import Camera
 from analyticsd.decode import libav
 from analyticsd.decode.base import AccessUnit, Surface
@@ -14,9 +16,9 @@ from analyticsd.decode.chain import DecoderChain
 from analyticsd.decode.software import SoftwareDecoder
 from analyticsd.decode.yuv import GpuYuv
 from analyticsd.frames import Frame
-from analyticsd.inference.base import Lease, PictureBuffer
+from analyticsd.inference.base import PictureBuffer
 from analyticsd.ingest import demuxer, loop, step
-from analyticsd.ingest.batcher import LazyFrame
+from analyticsd.ingest.batcher import Queued
 from analyticsd.ingest.connection import Connection
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.rtsp.receiver import Receiver, await_unit
@@ -32,15 +34,18 @@ from analyticsd.ingest.sleep import catch_up_loop, keeping
 from analyticsd.ingest.sleep.catch_up_loop import Position, Waking
 from analyticsd.ingest.sleep.keeping import Gathered
 from analyticsd.ingest.sleep.schedule import Schedule
+from analyticsd.jit import monomorphic
 from analyticsd.records import Table
 from analyticsd.threads import poll_until
 
 LONGEST_RUN = 1.5  # seconds; between runs come keep-alives and reloads
+_MANY = 180  # cameras
 _LONGEST_WAIT = 0.25  # seconds, for room in the batches
 # H.264 needs that many to keep every engine busy. H.265 is quicker, and more only contend.
 _NVDEC = {"h264": FifoSemaphore.new(value=64), "hevc": FifoSemaphore.new(value=32)}
 # For cameras that NVDEC has no room for. With every core, they would starve the batch loop.
 _SPARE_CORES = FifoSemaphore.new(value=max((os.cpu_count() or 1) // 2, 1))
+_run, _catch_up = monomorphic(loop.run), monomorphic(catch_up_loop.run)
 
 
 def fast_path_for(
@@ -67,6 +72,17 @@ def decode_in_python(chain: DecoderChain, unit: AccessUnit | None) -> list[Surfa
         return chain.decode(unit)
 
 
+class Taken(msgspec.Struct):
+    """A `Lease` on one of the loop's buffers, which costs a call less for each frame."""
+
+    buffer: int
+    flags: memoryview  # each buffer's `taken`
+    owner: object  # keeps the buffers alive
+
+    def __del__(self) -> None:
+        self.flags[self.buffer] = False
+
+
 class FastPath:
     """Serves one connection, for as long as it gets surfaces like this one.
 
@@ -85,11 +101,16 @@ class FastPath:
         self._loop = state = loop.LoopState.new()
         weakref.finalize(self, loop.clear, state, self._buffers).atexit = False
         self._taken = self._buffers["taken"].data
-        self._collected = 0
+        self._batcher, self._collected = connection.batcher, 0
         self._on_nvdec, self._turns = isinstance(like.pixels, GpuYuv), _SPARE_CORES
         state.wakeup, state.look[:], state.may_grow = connection.batcher.wakeup, look, True
         state.shapes[: len(like.pixels.shapes)] = like.pixels.shapes
         state.descriptor.sender = connection.batcher.register(self)
+
+    @property
+    def longest(self) -> float:
+        """Seconds of a run. Each return to Python interrupts the batch loop."""
+        return LONGEST_RUN * (2 if self._batcher.senders > _MANY else 1)
 
     def takes(self, chain: DecoderChain) -> bool:
         return _look_of(chain) == self.kind[0]
@@ -104,15 +125,16 @@ class FastPath:
         stream: step.StreamState,
         source: RtspSource,
         parameters: int | None,
+        seconds: float,
     ) -> tuple[bool, float]:
         """Takes the keyframes that have these `parameters`. Returns whether the next unit needs
         Python, and the seconds spent in decoding."""
-        state = self._begin(chain, min(LONGEST_RUN, source.tick_every))
+        state = self._begin(chain, min(seconds, source.tick_every))
         state.takes_keyframes, state.parameters = parameters is not None, parameters or 0
         state.decoding, state.may_grow = 0, True
         while True:
             given = source.receiver, self._turns, self._usable(), BACK_TO_PYTHON
-            end = loop.run(state, stream, *given)
+            end = _run(state, stream, *given)
             release_from_python(BACK_TO_PYTHON)
             if end != loop.NEEDS_A_BUFFER:
                 return end == loop.NEEDS_PYTHON, state.decoding
@@ -139,7 +161,7 @@ class FastPath:
         longest = LONGEST_RUN if self._loop.may_grow else _LONGEST_WAIT
         state = self._begin(chain, min(longest, source.tick_every))
         given = source.receiver, waking, self._turns, self._usable(), BACK_TO_PYTHON
-        end = catch_up_loop.run(state, stream, *given)
+        end = _catch_up(state, stream, *given)
         release_from_python(BACK_TO_PYTHON)
         self._grow_to_catch_up(end)
         return end
@@ -151,11 +173,13 @@ class FastPath:
     def is_drained(self) -> bool:
         return bool(self._collected >= self._loop.posted or not self.queue.open)
 
-    def frame(self, buffer: int, arrival: float, pts: float, planes: list[int]) -> LazyFrame:
+    def frame(self, buffer: int, arrival: float, pts: float, planes: list[int]) -> Queued:
         """On the detect thread."""
         self._collected += 1
-        lease = Lease(buffer, self._release)
-        return partial(self._frame, self._camera.settings, arrival, pts, planes, lease)
+        camera, lease = self._camera.settings, Taken(buffer, self._taken, self)
+        if self._on_nvdec:
+            return self._frame(camera, arrival, pts, planes, lease)
+        return partial(self._frame, camera, arrival, pts, planes, lease)
 
     def _begin(self, chain: DecoderChain, seconds: float) -> loop.LoopState:
         state, decoder = self._loop, cast(SoftwareDecoder, chain.decoder)
@@ -184,13 +208,10 @@ class FastPath:
         return True
 
     def _frame(
-        self, camera: Camera, arrival: float, pts: float, planes: list[int], lease: Lease
+        self, camera: Camera, arrival: float, pts: float, planes: list[int], lease: Taken
     ) -> Frame:
-        picture = self._pictures[lease.what].picture(planes, lease)
+        picture = self._pictures[lease.buffer].picture(planes, lease)
         return Frame(camera, arrival, pts, self._width, self._height, picture, self.like.aspect)
-
-    def _release(self, buffer: int) -> None:
-        self._taken[buffer] = False
 
 
 def _look_of(chain: DecoderChain) -> libav.Look | None:

@@ -101,8 +101,8 @@ class RecordedPackets:
             if packet.is_discard:  # decoded as a reference, and never shown
                 pts = max(latest, 0)
             elif raw is not None and shift is not None and raw != previous:
-                step, reordered = raw + shift - latest, self._is_reordered(packet)
-                if abs(step) < reordering or (step < 0 and reordered):
+                step = raw + shift - latest
+                if abs(step) < reordering or (step < 0 and self._is_reordered(packet)):
                     pts = raw + shift
                 elif _agree(following, raw, latest - shift):
                     shift = shift if step > 0 else pts - raw

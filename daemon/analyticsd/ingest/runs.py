@@ -22,7 +22,7 @@ from analyticsd.ingest.errors import CameraError
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.loop import LoopState, is_as_expected, send
 from analyticsd.ingest.step import StreamState
-from analyticsd.jit import address_of, blocking, compiled
+from analyticsd.jit import address_of, blocking, compiled, monomorphic
 from analyticsd.records import NONE, Record, Table
 
 _LONGEST = 8  # units of up to 1080p; a run's pictures are freed together
@@ -149,6 +149,7 @@ def _joined(run: Run) -> _Joined:
     return _Joined(data, starts, stamps)
 
 
+@monomorphic
 @blocking
 def _step_through(
     loop: LoopState,
@@ -178,6 +179,7 @@ def _step_through(
     return count
 
 
+@monomorphic
 @blocking
 def _decode_each(loop: LoopState, run: _Joined, pictures: Table[_Picture]) -> int:
     _clear(pictures)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from analyticsd.analytics.scene import Scene, checked, plain
 from analyticsd.frames import Crops, Detections, Floats, Frame, Ints
 from analyticsd.inference.base import Classifying, Device
-from analyticsd.jit import compiled, entry_point
+from analyticsd.jit import compiled, entry_point, monomorphic
 from analyticsd.records import NONE
 
 _MOST_OF_A_FRAME = 64  # crops; more take longer than a call for the few that it needs
@@ -114,6 +114,7 @@ def _candidates(
     return owners[:count], boxes[:count], firsts
 
 
+@monomorphic
 @entry_point
 def _look_up(boxes: Floats, rows: Floats, starts: Ints, frame: int, needed: Floats) -> Floats:
     """A row for each needed box, or none if one is missing."""

@@ -8,10 +8,9 @@ from analyticsd.config.schema import Camera
 from analyticsd.decode import libav
 from analyticsd.decode.base import AccessUnit
 from analyticsd.frames import Check, Frame
-from analyticsd.inference.base import Lease
 from analyticsd.ingest import fast_path, step
 from analyticsd.ingest.connection import Connection
-from analyticsd.ingest.fast_path import FastPath
+from analyticsd.ingest.fast_path import FastPath, Taken
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.loop import MAX_BUFFERS, NEEDS_A_BUFFER, NEEDS_PYTHON, Buffer, LoopState
 from analyticsd.ingest.rtsp.receiver import Receiver, pages
@@ -22,9 +21,11 @@ from analyticsd.ingest.sleep.backlog import MAX_BYTES
 from analyticsd.ingest.sleep.checkers import Checker, Checkers, CheckerTable
 from analyticsd.ingest.sleep.keeping import Gathered, Packet
 from analyticsd.ingest.sleep.policy import WAKE_BYTES, is_silent
+from analyticsd.jit import monomorphic
 from analyticsd.threads import poll_until
 
 _MOST_PACKETS = 2048
+_run = monomorphic(loop.run)
 
 
 class FastSleep(FastPath):
@@ -70,7 +71,7 @@ class FastSleep(FastPath):
             source.tick()
             state.until = time.monotonic() + source.tick_every
             asleep = loop.Asleep(progress, kept, self._checkers, self._usable())
-            end = loop.run(state, self._stream, source.receiver, asleep, BACK_TO_PYTHON)
+            end = _run(state, self._stream, source.receiver, asleep, BACK_TO_PYTHON)
             release_from_python(BACK_TO_PYTHON)
             if end == NEEDS_A_BUFFER and len(self._pictures) < MAX_BUFFERS:
                 self._grow(needed=True)
@@ -86,7 +87,7 @@ class FastSleep(FastPath):
         self.kept.packets[0] = 0, size, idr.stamp, True, True, idr.corrupt, time.time(), pts  # type: ignore[assignment]
 
     def _frame(
-        self, camera: Camera, arrival: float, pts: float, planes: list[int], lease: Lease
+        self, camera: Camera, arrival: float, pts: float, planes: list[int], lease: Taken
     ) -> Frame:
         frame = super()._frame(camera, arrival, pts, planes, lease)
         frame.check = Check(float(self.kept.packets[0].arrival), self._answer)
