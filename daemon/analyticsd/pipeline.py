@@ -54,7 +54,7 @@ class _Submitted:
     batch: Batch
     detecting: Detecting | None  # if it has frames
     submitting: float  # seconds that it took
-    tracked: Callable[[], Results] | None = None  # once the scene has started on it
+    complete: Callable[[], Results] | None = None  # once the scene has started on it
     starting: float = 0.0  # seconds that that took
 
 
@@ -105,9 +105,9 @@ class Pipeline:
     def _finish(self, submitted: _Submitted) -> _Submitted | None:
         """Returns the next batch, if one was waiting."""
         following = None
-        if tracked := submitted.tracked or self._start(submitted):
+        if complete := submitted.complete or self._start(submitted):
             started = time.monotonic()
-            self.analyzer.start(results := tracked())
+            self.analyzer.start(results := complete())
             tracking = time.monotonic() - started
             following = self._take_next(submitted.batch)
             started = time.monotonic()
@@ -127,9 +127,9 @@ class Pipeline:
         if detected:
             timings.DETECT.observe(submitted.submitting + time.time() - asked)  # less its queueing
             sifted, started = self.lookout.sift(submitted.batch.frames, detected), time.monotonic()
-            submitted.tracked = self.scene.start(*sifted)
+            submitted.complete = self.scene.start(*sifted)
             submitted.starting = time.monotonic() - started
-        return submitted.tracked
+        return submitted.complete
 
     def _take_next(self, batch: Batch) -> _Submitted | None:
         """If its boxes are there, the scene starts on it while this batch is classified."""

@@ -57,7 +57,9 @@ class Record(_Void):
     def packer(cls) -> Callable[..., bytes]:
         """From a flat record's fields to its bytes, several times faster than NumPy."""
         formats = [cls.DTYPE[name].char for name in cls.__annotations__]
-        return struct.Struct("".join(formats) + "0q").pack
+        packed = struct.Struct("".join(formats))
+        assert packed.size == cls.DTYPE.itemsize
+        return packed.pack
 
     def clone(self: R) -> R:
         table = self.table(1)

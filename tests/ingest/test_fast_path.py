@@ -195,6 +195,21 @@ def by_python(monkeypatch):
     return numbers
 
 
+@pytest.mark.parametrize(("many", "seconds"), [(1, 0.2), (0, 0.4)])
+def test_one_of_many_cameras_returns_to_python_half_as_often(
+    rig, device, tmp_path, monkeypatch, many, seconds
+):
+    runs, run = [], FastPath.run
+    monkeypatch.setattr(FastPath, "run", lambda *given: runs.append(given[-1]) or run(*given))
+    monkeypatch.setattr(fast_path, "LONGEST_RUN", 0.2)
+    monkeypatch.setattr(fast_path, "_MANY", many)
+    rig.play(clips.write_clip(tmp_path / "a.mp4", [clips.scene()] * 20), "a")
+    with connected(rig.url("a"), device) as (_, take):
+        for _ in range(15):
+            take()
+    assert set(runs) == {seconds}
+
+
 @pytest.mark.parametrize("codec", ["libx264", "libx265"])
 def test_a_steady_camera_is_kept_alive_and_needs_no_python_for_its_keyframes(
     rig, device, tmp_path, by_python, monkeypatch, codec

@@ -2,12 +2,10 @@
 
 import time
 
-import numpy as np
-
 from analyticsd.analytics.results import Results, Stage
 from analyticsd.analytics.scene import Scene, checked
 from analyticsd.frames import Crops
-from analyticsd.inference.base import Classifying
+from analyticsd.inference.base import Classifying, no_crops
 from analyticsd.jit import monomorphic
 from analyticsd.records import Table
 from analyticsd.tracking import votes
@@ -30,7 +28,7 @@ class Classification(Stage):
                 waiting = scene.device().submit_crops(number, results.frames, Crops(frames, boxes))
                 self._submitted.append((number, crops, waiting))
             elif not results.frames:  # so that an empty batch compiles the vote too
-                self._submitted.append((number, crops, np.empty((0, width), np.float32).copy))
+                self._submitted.append((number, crops, no_crops(width)))
 
     def __call__(self, results: Results) -> None:
         scene, tables, labels = self._scene, self._scene.tables, self._scene.labels

@@ -109,7 +109,8 @@ class Stage(Protocol):
     columns: Sequence[Column] = ()  # that it adds to the objects
 
     def start(self, results: Results) -> None:
-        """May give the device work. Other cameras may be tracked before the call that follows."""
+        """May give the device work. In the call that follows, other cameras' tracks may be half
+        updated."""
         return
 
     def __call__(self, results: Results) -> None: ...

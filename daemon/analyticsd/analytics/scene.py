@@ -17,14 +17,14 @@ from analyticsd.analytics.tables import Tables
 from analyticsd.analytics.update import Settings, finish, prepare
 from analyticsd.config.schema import Camera, Config
 from analyticsd.frames import Crops, Detections, Floats, Frame, Ints
-from analyticsd.inference.base import Classifying, Detected, Device
+from analyticsd.inference.base import Classifying, Detected, Device, no_crops
 from analyticsd.jit import monomorphic
 from analyticsd.messages import LineCount, Message, ZoneCount
 from analyticsd.models.model_set import ModelSet
 from analyticsd.records import NONE
 from analyticsd.stamp import Stamp
 from analyticsd.tracking.labels import Labels
-from analyticsd.tracking.records import FREE, CameraMeta, FrameMeta
+from analyticsd.tracking.records import FREE, CameraMeta, Detection, FrameMeta
 
 LEAST_LINE_FPS = 2  # below this, lines miss crossings: see docs/tracking.md
 
@@ -81,8 +81,9 @@ class Scene:
             tables.reserve_slots(len(rows))
         raw = Detections(plain(rows, np.float32), plain(starts, np.int32))
         state = self._settings, tables.cameras, tables.layout, tables.pool, tables.log
-        found, offsets, links, link_starts, owners, boxes = self._prepare(
-            metadata, raw, self.labels.kind_of_class, *state
+        found = np.empty(len(rows), Detection.DTYPE)
+        offsets, links, link_starts, owners, boxes = self._prepare(
+            metadata, raw, self.labels.kind_of_class, *state, found
         )
         embedded = self._embed(frames, owners, boxes)
 
@@ -175,7 +176,7 @@ class Scene:
 
     def _embed(self, frames: list[Frame], owners: Ints, boxes: Floats) -> Classifying:
         if not len(owners):
-            return np.empty((0, self.tables.pool.embeddings.shape[1]), np.float32).copy
+            return no_crops(self.tables.pool.embeddings.shape[1])
         embedder = len(self.models.classifiers)
         return self.device().submit_crops(embedder, frames, Crops(owners, boxes))
 

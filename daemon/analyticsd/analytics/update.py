@@ -18,8 +18,6 @@ from analyticsd.tracking.assignment import LINK, Link, unassigned
 from analyticsd.tracking.geometry import load
 from analyticsd.tracking.records import FREE, CameraMeta, Detection, FrameMeta, Pool
 
-DETECTION = Detection.DTYPE
-
 
 class Settings(NamedTuple):
     tracking: bool  # without it, an object in a zone has ENTERED in every frame
@@ -38,13 +36,13 @@ def prepare(
     layout: Layout,
     pool: Pool,
     log: Log,
-) -> tuple[Table[Detection], Table[int], Table[Link], Table[int], Ints, Floats]:
-    """Makes the detections, links them to the tracks, and begins the log anew.
+    detections: Table[Detection],
+) -> tuple[Table[int], Table[Link], Table[int], Ints, Floats]:
+    """Fills `detections`, links them to the tracks, and begins the log anew.
 
-    Returns them and their starts, the links and their starts, and the crops' frames and boxes.
+    Returns their starts, the links and their starts, and the crops' frames and boxes.
     """
     log.length[0] = 0
-    detections: Table[Detection] = empty(len(raw.rows), DETECTION)
     crops: Any = np.int64(0)  # for a plain 0, Numba would compile its callee twice
     starts, link_starts = unassigned(len(metadata) + 1), unassigned(len(metadata) + 1)
     starts[0] = link_starts[0] = 0
@@ -78,7 +76,7 @@ def prepare(
             if row != NONE:
                 owners[row] = index
                 boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3] = load(detection.box)
-    return detections, starts, every_link, link_starts, owners, boxes
+    return starts, every_link, link_starts, owners, boxes
 
 
 @entry_point

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import msgspec
+import numpy as np
 
 from analyticsd.decode.base import GStreamer, Nvdec
 from analyticsd.decode.yuv import GpuYuv, Yuv
@@ -12,6 +13,10 @@ from analyticsd.frames import Crops, Detections, Floats, Frame, Pixels
 # A batch's boxes, and for each frame how many more there was no room for.
 Detected = tuple[Detections, list[int]]
 Classifying = Callable[[], Floats]  # waits for the answers
+
+
+def no_crops(width: int) -> Classifying:
+    return np.empty((0, width), np.float32).copy
 
 
 class Detecting(Protocol):

@@ -38,8 +38,7 @@ class FrameDescriptor(Record):
 
 _DESCRIPTOR = struct.Struct("2q2d3Q")
 
-# One that needs an upload is made only if it gets into a batch.
-Queued = Frame | partial[Frame]
+LazyFrame = partial[Frame]  # made only if it gets into a batch, since that may mean an upload
 
 
 class Batch(NamedTuple):
@@ -51,7 +50,7 @@ class FrameQueue:
     """Of one connection. Once closed it gives nothing, whatever its thread does."""
 
     def __init__(self, camera: CameraState) -> None:
-        self.frames: deque[Queued] = deque()
+        self.frames: deque[Frame | LazyFrame] = deque()
         self.open = True
         self.paced = False  # its camera waits for room, so overload takes none of its frames
         self._camera = camera
@@ -77,7 +76,7 @@ class FrameQueue:
 class Sender(Protocol):
     queue: FrameQueue
 
-    def frame(self, buffer: int, arrival: float, pts: float, planes: list[int]) -> Queued: ...
+    def frame(self, buffer: int, arrival: float, pts: float, planes: list[int]) -> LazyFrame: ...
 
 
 class Batcher:
@@ -106,7 +105,7 @@ class Batcher:
     def register(self, sender: Sender) -> int:
         """The number for its descriptors."""
         number = next(self._numbers)
-        self._senders[number] = weakref.ref(sender, partial(self._senders.pop, number))
+        self._senders[number] = weakref.ref(sender, lambda _: self._senders.pop(number))
         return number
 
     @property
@@ -130,7 +129,7 @@ class Batcher:
                 self._poll.poll()
             self._asleep, self._uncrowded = False, time.monotonic()
 
-    def _add(self, queue: FrameQueue, frame: Queued) -> None:
+    def _add(self, queue: FrameQueue, frame: Frame | LazyFrame) -> None:
         queue.frames.append(frame)
         if len(queue.frames) > DEPTH:
             dropped = queue.trim(DEPTH)

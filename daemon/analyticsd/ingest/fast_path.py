@@ -18,7 +18,7 @@ from analyticsd.decode.yuv import GpuYuv
 from analyticsd.frames import Frame
 from analyticsd.inference.base import PictureBuffer
 from analyticsd.ingest import demuxer, loop, step
-from analyticsd.ingest.batcher import Queued
+from analyticsd.ingest.batcher import LazyFrame
 from analyticsd.ingest.connection import Connection
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.rtsp.receiver import Receiver, await_unit
@@ -39,7 +39,7 @@ from analyticsd.records import Table
 from analyticsd.threads import poll_until
 
 LONGEST_RUN = 1.5  # seconds; between runs come keep-alives and reloads
-_MANY = 180  # cameras
+_MANY = 180  # decode loops, past which a run may take twice that
 _LONGEST_WAIT = 0.25  # seconds, for room in the batches
 # H.264 needs that many to keep every engine busy. H.265 is quicker, and more only contend.
 _NVDEC = {"h264": FifoSemaphore.new(value=64), "hevc": FifoSemaphore.new(value=32)}
@@ -173,13 +173,11 @@ class FastPath:
     def is_drained(self) -> bool:
         return bool(self._collected >= self._loop.posted or not self.queue.open)
 
-    def frame(self, buffer: int, arrival: float, pts: float, planes: list[int]) -> Queued:
+    def frame(self, buffer: int, arrival: float, pts: float, planes: list[int]) -> LazyFrame:
         """On the detect thread."""
         self._collected += 1
-        camera, lease = self._camera.settings, Taken(buffer, self._taken, self)
-        if self._on_nvdec:
-            return self._frame(camera, arrival, pts, planes, lease)
-        return partial(self._frame, camera, arrival, pts, planes, lease)
+        lease = Taken(buffer, self._taken, self)
+        return partial(self._frame, self._camera.settings, arrival, pts, planes, lease)
 
     def _begin(self, chain: DecoderChain, seconds: float) -> loop.LoopState:
         state, decoder = self._loop, cast(SoftwareDecoder, chain.decoder)

@@ -329,6 +329,7 @@ class Reader:
         while not (needs_python or self.cancelled.is_set()):
             source.tick()
             self._update(now := time.monotonic())
+            # A long run must not put off falling asleep.
             seconds = LONGEST_RUN if self._is_drowsy(now + fast.longest) else fast.longest
             may_leave = self._must_leave_nvdec(now) or self._is_drowsy(now + LONGEST_RUN)
             parameters = None if may_leave else self._parameters  # to see the next keyframe

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from analyticsd.analytics.scene import Scene, checked, plain
 from analyticsd.frames import Crops, Detections, Floats, Frame, Ints
-from analyticsd.inference.base import Classifying, Device
+from analyticsd.inference.base import Classifying, Device, no_crops
 from analyticsd.jit import compiled, entry_point, monomorphic
 from analyticsd.records import NONE
 
@@ -64,7 +64,7 @@ class Lookahead:
             for number, (model, classes) in enumerate(self._models):
                 least = self._confidence, float(model.min_px if model.attributes else 0)
                 owners, boxes, firsts = _candidates(rows, starts, classes, *least)
-                waiting: Classifying = np.empty((0, model.width), np.float32).copy
+                waiting = no_crops(model.width)
                 if len(boxes):
                     waiting = self._device.submit_crops(number, frames, Crops(owners, boxes))
                 submitted.append((boxes, waiting, model.width, firsts))

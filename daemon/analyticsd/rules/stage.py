@@ -75,7 +75,7 @@ class Rules(Stage):
         own = {camera.id for camera in config.cameras} | {area.name for area in config.areas}
         self._endings = {id_: why for id_, why in self._endings.items() if id_ in own}
         for rule in config.rules:
-            for place in own.intersection([rule.area] if rule.area else rule.cameras or ()):
+            for place in sorted(own.intersection([rule.area] if rule.area else rule.cameras or ())):
                 old = before.get((place, rule.name))
                 kept = old and _kind(old.rule) == _kind(rule) and before.pop((place, rule.name))
                 self._add(kept or self._make(rule, place), rule, cameras)

@@ -72,8 +72,8 @@ class CameraManager:
     async def report(self) -> list[Status]:
         """A few cameras at a time, since the batch loop stands still meanwhile."""
         ids, statuses = list(self._members), []
+        pause = min(_BETWEEN_REPORTS, _ALL_WITHIN * _AT_ONCE / max(len(ids), 1))
         for start in range(0, len(ids), _AT_ONCE):
-            pause = min(_BETWEEN_REPORTS, _ALL_WITHIN * _AT_ONCE / len(ids))
             await asyncio.sleep(pause if start else 0)
             some, now = ids[start : start + _AT_ONCE], time.monotonic()
             for member in filter(None, map(self._members.get, some)):
