@@ -204,8 +204,9 @@ class Reader:
             self._sleeper = sleeper
         elif sleeper:
             silent_since, self._idle_since = self._idle_since, None
+            self._awake_since = time.monotonic()  # its quiet while it catches up counts too
             self._chain = sleeper.finish(self._update_settings)
-            self._idle_since, self._awake_since = silent_since, time.monotonic()
+            self._idle_since = silent_since
         return True
 
     def _keep(self, sleeper: Sleeper, source: Source, unit: AccessUnit) -> None:

@@ -11,7 +11,7 @@ from analyticsd.decode.pool import DecoderPool
 from analyticsd.decode.software import SoftwareDecoder
 from analyticsd.ingest.connection import Sleep
 from analyticsd.ingest.semaphore import BACK_TO_PYTHON, Waiter, turn
-from analyticsd.ingest.sleep import catch_up, checkers, fast_catch_up, fast_sleep, onset
+from analyticsd.ingest.sleep import catch_up, checkers, fast_catch_up, fast_sleep, onset, policy
 from tests.ingest.test_fast_path import connected, numbering
 from tests.ingest.test_reader import PAN
 from tests.support import clips
@@ -138,6 +138,19 @@ def test_with_no_room_in_the_batches_it_drops_frames_and_is_live_again(asleep, m
         time.sleep(1.5)
         frames = [camera.take().time for _ in range(30)]
         assert camera.state.dropped and time.time() - frames[-1] < 1
+
+
+def test_a_long_catching_up_with_nobody_in_view_counts_as_quiet(asleep, monkeypatch):
+    monkeypatch.setattr(catch_up, "_GRACE", 60)
+    with asleep() as camera:
+        assert camera.is_check(someone=True)
+        time.sleep(4)
+        camera.allowed = True
+        while time.time() - (frame := camera.take()).time > 0.2:
+            pass
+        while not (later := camera.take()).check:
+            pass
+    assert later.pts - frame.pts < policy.QUIET
 
 
 def test_a_long_wait_for_a_shared_decoder_does_not_wake_a_camera(asleep):
