@@ -62,6 +62,7 @@ class Reader:
         self.cancelled = threading.Event()
         self.source: Source | None = None
         self.has_decoded = False
+        self._is_live = False  # it has had a picture since it last slept and caught up
         # The last connection's thread may still be running, and must not write to this state.
         self._state = camera.stream = camera.stream.clone()
         self._camera, self._maker = camera, FrameMaker(camera, device.uploader())
@@ -187,7 +188,7 @@ class Reader:
 
     def _is_drowsy(self, at: float) -> bool:
         sleep, since = self._sleep, self._awake_since
-        is_known = self.has_decoded and self._chain.look
+        is_known = self._is_live and self._chain.look
         return bool(sleep and is_known and is_drowsy(self._camera, sleep, since, at))
 
     def _falls_asleep(self, source: Source, unit: AccessUnit) -> bool:
@@ -197,7 +198,7 @@ class Reader:
         like = usual_picture(source, self._fast, self._chain, unit)
         onset = Onset(self._maker, self._connection, self._chain, like)
         del self._chain, like
-        self._fast = self._parameters = None
+        self._fast, self._parameters, self._is_live = None, None, False
         unit.idr, self._idle_since = True, time.monotonic()
         sleeper = onset.sleep(source, unit, self._update_settings, self.cancelled)
         if isinstance(sleeper, Sleeper):
@@ -305,6 +306,7 @@ class Reader:
     def _note(self, surface: Surface) -> None:
         decoder, connection = self._chain.decoder, self._connection
         self._camera.decoder, first, self.has_decoded = decoder.name, not self.has_decoded, True
+        self._is_live = True
         if first:  # if ours has failed, it has one try on the next connection
             own = self._camera.client == "own"
             self._camera.failures = 0 if own else min(self._camera.failures, TRIES - 1)

@@ -1,3 +1,4 @@
+import itertools
 import time
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -129,6 +130,31 @@ def test_it_is_still_read_while_it_waits_to_open_a_decoder(asleep, monkeypatch):
         monkeypatch.setattr(SoftwareDecoder, "decode", busy_at_first)
         assert_catches_up(camera)
     assert heard[0] < heard[1] < heard[2]
+
+
+def test_a_long_wait_to_open_a_decoder_costs_no_frame(asleep, monkeypatch):
+    def busy_at_first(decoder, unit):
+        if next(tries) < 15:
+            time.sleep(0.3)
+            raise Busy
+        return decode(decoder, unit)
+
+    tries, decode = itertools.count(), SoftwareDecoder.decode
+    with asleep() as camera:
+        monkeypatch.setattr(SoftwareDecoder, "decode", busy_at_first)
+        assert_catches_up(camera, frames=180)
+
+
+def test_after_giving_up_it_is_live_before_it_sleeps_again_in_compiled_code(asleep, monkeypatch):
+    monkeypatch.setattr(catch_up, "_GRACE", -60)
+    monkeypatch.setattr(policy, "QUIET", -60)
+    with asleep() as camera:
+        monkeypatch.setattr(onset, "Sleeper", None)
+        assert camera.is_check(someone=True)
+        camera.allowed, live = True, 0
+        while not camera.take().check:
+            live += 1
+        assert live and not camera.state.failures
 
 
 def test_with_no_room_in_the_batches_it_drops_frames_and_is_live_again(asleep, monkeypatch):

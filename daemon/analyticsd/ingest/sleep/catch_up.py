@@ -35,6 +35,7 @@ class CatchUp:
         self._published, self._cancelled, self._state = published, cancelled, maker.camera.stream
         self._fast: FastPath | None = None
         self._schedule = Schedule.new(started=time.monotonic(), grace=_GRACE, first_lag=-1)
+        self._is_open, self._pts = False, float(self._state.pts)  # of the last unit to be judged
         step.restart(self._state)
         # So that another camera's pictures are stale.
         self._state.units = max(self._state.units, chain.numbered)
@@ -61,7 +62,7 @@ class CatchUp:
         def has_room() -> bool:
             self._meanwhile()
             is_drained = not self._fast or self._fast.is_drained()
-            return is_drained and (len(queued) <= 1 or self._behind(float(self._state.pts)) > 0)
+            return is_drained and (len(queued) <= 1 or self._behind(self._pts) > 0)
 
         queued = self._connection.queue.frames
         poll_until(has_room)
@@ -79,10 +80,15 @@ class CatchUp:
         if flush:
             self.chain.decoder.flush()
         try:
-            for surface in decode_patiently(self.chain, unit, self._meanwhile):
-                self._deliver(self._maker.shaped(surface))
+            surfaces = decode_patiently(self.chain, unit, self._meanwhile)
         except Damaged:
             step.lose(state, step.DAMAGE)
+            return
+        if not self._is_open:  # the wait to open a decoder says nothing of its speed
+            self._is_open = True
+            self._schedule.started, self._schedule.first_lag = time.monotonic(), -1
+        for surface in surfaces:
+            self._deliver(self._maker.shaped(surface))
 
     def _deliver(self, surface: Surface) -> None:
         state, maker, connection = self._state, self._maker, self._connection
@@ -94,6 +100,7 @@ class CatchUp:
             connection.batcher.put(connection.queue, frame)
 
     def _behind(self, pts: float) -> float:
+        self._pts = pts
         return float(behind(self._schedule, self._state, pts, time.monotonic()))
 
     def _meanwhile(self) -> None:
