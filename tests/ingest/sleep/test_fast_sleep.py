@@ -2,6 +2,7 @@ import itertools
 import time
 from contextlib import contextmanager
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -149,12 +150,12 @@ def test_after_giving_up_it_is_live_before_it_sleeps_again_in_compiled_code(asle
     monkeypatch.setattr(catch_up, "_GRACE", -60)
     monkeypatch.setattr(policy, "QUIET", -60)
     with asleep() as camera:
-        monkeypatch.setattr(onset, "Sleeper", None)
+        monkeypatch.setattr(onset, "Sleeper", in_python := mock.Mock(wraps=onset.Sleeper))
         assert camera.is_check(someone=True)
         camera.allowed, live = True, 0
         while not camera.take().check:
             live += 1
-        assert live and not camera.state.failures
+        assert live and not in_python.called
 
 
 def test_with_no_room_in_the_batches_it_drops_frames_and_is_live_again(asleep, monkeypatch):
