@@ -11,7 +11,8 @@ from pathlib import Path
 
 from bench import stages
 from bench.cameras import duration, existing, positive
-from bench.looping_cameras import Clip, LoopingCameras
+from bench.looping_cameras import LoopingCameras
+from bench.looping_server import Clip
 from bench.measurement import HEADING, Measurement, batched_for
 from bench.page_requests import page_open
 from bench.receivers import Broker

@@ -21,7 +21,8 @@ import numpy as np
 import psutil
 
 from bench.cameras import duration, existing, figure_from, models_of, positive
-from bench.looping_cameras import Clip, LoopingCameras
+from bench.looping_cameras import LoopingCameras
+from bench.looping_server import Clip
 from bench.measurement import REGIONS, sized_for_many
 from bench.process import COMMAND, RunningDaemon, waiting, write_config
 from bench.simulated_cameras import with_state_in

@@ -19,7 +19,8 @@ import av
 from analyticsd.inference import has_nvidia_gpu
 from bench import stages
 from bench.cameras import duration, existing, figure_from, models_of, positive
-from bench.looping_cameras import Clip, LoopingCameras
+from bench.looping_cameras import LoopingCameras
+from bench.looping_server import Clip
 from bench.measurement import HEADING, Measurement, batched_for
 
 

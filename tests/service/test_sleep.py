@@ -8,7 +8,8 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
-from bench.looping_cameras import Clip, LoopingCameras
+from bench.looping_cameras import LoopingCameras
+from bench.looping_server import Clip
 from bench.process import RunningDaemon
 from bench.rig import HOST, free_port
 from tests.support import clips, networks

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from bench.looping_cameras import Clip, LoopingCameras
+from bench.looping_cameras import LoopingCameras
+from bench.looping_server import Clip
 from bench.process import RunningDaemon
 from tests.support import clips, networks
 from tests.support.sites import RIGHTWARDS
