@@ -108,6 +108,15 @@ def test_after_a_gap_only_new_frames_come_and_an_idr_spares_the_flush(
     )
 
 
+@pytest.mark.parametrize(("cause", "damaged"), [(step.DAMAGE, 2), (step.START, 0)])
+def test_frames_from_a_late_keyframe_on_are_dropped_whatever_it_was_awaited_for(cause, damaged):
+    state = step.new_state()
+    step.await_keyframe(state, cause)
+    for pts, keyframe in enumerate([False, False, True, False, False]):
+        assert not step.admit_timed(state, DATA, keyframe, False, True, 0.0, 0.0, float(pts))
+    assert (state.damaged, state.dropped) == (damaged, 3)
+
+
 @pytest.mark.parametrize("rate", [1 / 90, 0.5, 0.84, 1.2, 2, 90])
 @pytest.mark.parametrize("fps", [2, 25])
 def test_a_wrong_clock_rate_costs_no_frame_and_is_corrected(rate, fps):

@@ -131,6 +131,8 @@ def admit_timed(
     """The second half, which a sleeping camera leaves until it wakes."""
     if late:
         await_keyframe(state, LAG)
+        if keyframe:  # it would have ended any other wait
+            state.cause = LAG
     if late or (state.waiting and not keyframe):
         _count_loss(state)
         return False
