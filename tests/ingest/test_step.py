@@ -117,6 +117,19 @@ def test_frames_from_a_late_keyframe_on_are_dropped_whatever_it_was_awaited_for(
     assert (state.damaged, state.dropped) == (damaged, 3)
 
 
+@pytest.mark.parametrize(
+    ("corrupt", "late", "counts"), [(14, 20, (24, 10, 6)), (20, 14, (24, 6, 10))]
+)
+def test_a_gap_in_a_file_from_both_damage_and_lag_counts_each_frame_once(corrupt, late, counts):
+    state = step.new_state()
+    state.interval = 0.1
+    for number in range(40):
+        flags = number % 10 == 0, number == corrupt, number == late
+        if step.admit_timed(state, DATA, *flags, 0.0, 0.0, number / 10):
+            step.accept(state, int(state.units))
+    assert (state.decoded, state.dropped, state.damaged) == counts
+
+
 @pytest.mark.parametrize("rate", [1 / 90, 0.5, 0.84, 1.2, 2, 90])
 @pytest.mark.parametrize("fps", [2, 25])
 def test_a_wrong_clock_rate_costs_no_frame_and_is_corrected(rate, fps):

@@ -64,6 +64,7 @@ class StreamState(Record):
     pts: float
     steady: bool  # each has come one interval after the one before
     damaged_before: int
+    skipped: int  # frames since, for lag
     due: float  # the pts from which the next is analysed
 
     asleep: bool
@@ -208,14 +209,15 @@ def count_unseen(state: StreamState, pts: float) -> None:
     if not counted:
         state.steady &= state.pts < 0 or abs(step - state.interval) < state.interval / 5
     elif state.interval and state.steady and step < LONGEST_PAUSE:
-        state.damaged += max(round(step / state.interval) - 1 - counted, 0)
-    state.damaged_before = state.damaged
+        state.damaged += max(round(step / state.interval) - 1 - counted - state.skipped, 0)
+    state.damaged_before, state.skipped = state.damaged, 0
 
 
 @shared
 def _count_loss(state: StreamState) -> None:
     """Frames before a connection's first keyframe are no loss."""
-    state.dropped += int(state.cause == LAG)
+    if state.cause == LAG:
+        state.dropped, state.skipped = state.dropped + 1, state.skipped + 1
     state.damaged += int(state.cause == DAMAGE)
 
 
