@@ -32,7 +32,9 @@ class LoopingCameras:
     def grow(self, count: int) -> None:
         firsts = range(len(self.names), count, CAMERAS_FOR_EACH_PROCESS)
         for first, process in [(first, self._start()) for first in firsts]:
-            port = int(process.stdout.readline())
+            if not (port := process.stdout.readline().strip()):
+                self.__exit__()
+                raise SystemExit("a server of the cameras did not start")
             names = [str(n) for n in range(count)[first : first + CAMERAS_FOR_EACH_PROCESS]]
             self.urls += [f"rtsp://{HOST}:{port}/{name}" for name in names]
             self.names += names
@@ -40,17 +42,18 @@ class LoopingCameras:
     def _start(self) -> subprocess.Popen:
         """Not a fork, which would hang on collecting a decoder whose threads it did not inherit."""
         command = [*SERVER, self.clip.path, self._shared.filename]
-        self._processes.append(subprocess.Popen(command, cwd=ROOT, stdin=PIPE, stdout=PIPE))
+        options = {"stdin": PIPE, "stdout": PIPE, "text": True, "start_new_session": True}
+        self._processes.append(subprocess.Popen(command, cwd=ROOT, **options))
         return self._processes[-1]
 
     def __enter__(self) -> "LoopingCameras":
         return self
 
     def __exit__(self, *_: object) -> None:
-        for process in self._processes:
-            process.kill()
+        while self._processes:
+            (process := self._processes.pop()).kill()
             process.communicate()
-        shutil.rmtree(self.folder)
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def settings(self, name: str) -> dict[str, str]:
         return {"id": name, "url": self.urls[int(name)]}
