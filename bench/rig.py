@@ -4,6 +4,7 @@ import asyncio
 import base64
 import fcntl
 import hashlib
+import itertools
 import json
 import shutil
 import signal
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +21,8 @@ from bench.certificates import self_signed
 
 HOST = "127.0.0.1"
 ROOT = Path(__file__).parents[1]
+# Below those that Linux gives to other sockets, which could take one before its server has started.
+PORTS, BLOCK = range(12_000, 32_000), 1000
 
 
 @cache
@@ -46,10 +50,26 @@ def mediamtx():
     return shutil.which("mediamtx") or str(install("mediamtx 1.17.*") / "bin" / "mediamtx")
 
 
+@cache
+def _own_ports():
+    """A block that no other process of ours has, while the socket that comes with it is open."""
+    claim = socket.socket(socket.AF_UNIX)
+    for first in PORTS[::BLOCK]:
+        with suppress(OSError):
+            claim.bind(f"\0analyticsd-bench-ports-{first}")
+            return itertools.cycle(range(first, first + BLOCK, 2)), claim
+    raise OSError("other tests or benchmarks have all the ports")
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return probe.getsockname()[1]
+    """An even one. It and the next are free, for TCP and for UDP."""
+    for port in itertools.islice(_own_ports()[0], BLOCK // 2):
+        with suppress(OSError):
+            for kind, offset in itertools.product((socket.SOCK_STREAM, socket.SOCK_DGRAM), (0, 1)):
+                with socket.socket(type=kind) as probe:
+                    probe.bind((HOST, port + offset))
+            return port
+    raise OSError("this process has no port left")
 
 
 def wait_for(condition, seconds=30):
@@ -137,7 +157,11 @@ class Rig:
         with self._log.open("w") as log:
             command = [mediamtx(), config]
             self._server = subprocess.Popen(command, stdout=log, stderr=log, cwd=config.parent)
-        wait_for(lambda: "[RTSP] listener opened" in self._log.read_text())
+        wait_for(self._is_listening)
+
+    def _is_listening(self):
+        assert self._server.poll() is None, self._log.read_text()
+        return "[RTSP] listener opened" in self._log.read_text()
 
     def _config(self):
         reader = {"user": "any"}
@@ -146,7 +170,7 @@ class Rig:
         elif self._password:  # as a hash, since MediaMTX refuses some characters in the clear
             digest = base64.b64encode(hashlib.sha256(self._password.encode()).digest())
             reader = {"user": "viewer", "pass": f"sha256:{digest.decode()}"}
-        rtp = free_port() & ~1
+        rtp = free_port()
         return {
             **dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False),
             "readTimeout": "1h",  # or it would drop a frozen camera itself
