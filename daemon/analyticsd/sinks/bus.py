@@ -13,12 +13,12 @@ from analyticsd.config.timezone import site_zone
 from analyticsd.counts.meter import Meter
 from analyticsd.counts.records import Doors
 from analyticsd.errors import AnalyticsError
-from analyticsd.messages import Area, Journalled, Status
+from analyticsd.messages import Status
 from analyticsd.sinks.base import Sink
 from analyticsd.sinks.journal.history import History
 from analyticsd.sinks.journal.location import claim_journal
 from analyticsd.sinks.journal.replay import Replay, replay_endpoints
-from analyticsd.sinks.journal.writer import Writer
+from analyticsd.sinks.journal.writer import COMMITTED_FIRST, Writer
 from analyticsd.sinks.publisher import Publisher
 from analyticsd.threads import in_thread
 
@@ -26,8 +26,7 @@ log = structlog.get_logger()
 
 _STORE_WITHIN = 5.0  # seconds
 _SEND_WITHIN = 0.7
-_COMMITTED_FIRST = Journalled | Area
-_COUNTED = Journalled | Area | Status
+_COUNTED = COMMITTED_FIRST | Status
 
 
 class MessageBus(Sink):
@@ -64,7 +63,7 @@ class MessageBus(Sink):
         if not self._writer:
             self._publisher.publish(messages, results.encoded)
             return
-        at_once = [m for m in messages if not isinstance(m, _COMMITTED_FIRST)]
+        at_once = [m for m in messages if not isinstance(m, COMMITTED_FIRST)]
         self._publisher.publish(at_once, results.encoded)
         measured = self._meter.measure(results) if self._meter and results.frames else []
         counted = [m for m in messages if isinstance(m, _COUNTED)]

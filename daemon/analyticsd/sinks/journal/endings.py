@@ -26,7 +26,7 @@ class Unended:
         self._on_disk: set[str] = set()  # or on the way there
 
     def load(self, starts: Mapping[str, Journalled | None]) -> None:
-        self._on_disk |= starts.keys()
+        self._on_disk.update(starts)
         self._changes |= {key: None for key, start in starts.items() if start is None}
 
     def note(self, events: Iterable[Journalled]) -> None:
@@ -41,7 +41,7 @@ class Unended:
                     self._changes.pop(key, None)
 
     def changes(self) -> dict[str, Journalled | None]:
-        self._on_disk |= self._changes.keys()
+        self._on_disk.update(self._changes)  # `|=` with a dict's keys would copy the set
         return dict(self._changes)
 
     def stored(self, changes: Mapping[str, Journalled | None]) -> None:

@@ -11,6 +11,7 @@ from analyticsd.messages import Area, Journalled, Message
 from analyticsd.sinks.journal.location import LockFile
 from analyticsd.sinks.journal.recorder import Recorder
 
+COMMITTED_FIRST = Journalled | Area
 _COMMIT_WITHIN = 1.0  # seconds; after that, subscribers no longer wait for the disk
 _COMMIT_EVERY = 0.05  # at most: each costs an fsync, and takes the GIL some twenty times
 
@@ -42,7 +43,7 @@ class Writer:
             items, started = [item for group in groups for item in group or ()], time.monotonic()
             if numbered := backlog.add(items):
                 self._release()
-            if messages := [item for item in items if isinstance(item, Journalled | Area)]:
+            if messages := [item for item in items if isinstance(item, COMMITTED_FIRST)]:
                 publish(_numbered(messages, numbered) if with_offsets else messages)
             self.last_offset = backlog.last_offset
             if None in groups:
