@@ -108,6 +108,11 @@ def packet_from(table: np.ndarray, stream: Stream) -> av.Packet:
     return packet
 
 
+def unreference(frame: av.VideoFrame) -> None:
+    """Lets go of its pixels, without the GIL."""
+    LIBRARY.av_frame_unref(ctypes.c_void_p(address_of(frame)))
+
+
 Look = tuple[int, int, int, int]  # width, height, pixel format, stride
 
 

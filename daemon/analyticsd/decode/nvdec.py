@@ -4,6 +4,7 @@ import threading
 from typing import cast
 
 import av
+import msgspec
 from av import VideoFrame
 from av.codec.hwaccel import HWAccel
 from av.video.codeccontext import VideoCodecContext
@@ -18,6 +19,15 @@ _ON_OUR_STREAM = "h264", "hevc"  # on any stream but the default, some JPEGs com
 # The driver opens one decoder at a time anyway, and running cameras would join its queue.
 _OPENING = threading.Lock()
 _LONGEST_WAIT = 2  # seconds for it: a server hangs up on a camera that is not being read
+
+
+class _Held(msgspec.Struct):
+    """A decoder's last frame frees all its GPU memory, for which PyAV would keep the GIL."""
+
+    frame: VideoFrame
+
+    def __del__(self) -> None:
+        libav.unreference(self.frame)
 
 
 class NvdecDecoder(SoftwareDecoder):
@@ -52,7 +62,7 @@ class NvdecDecoder(SoftwareDecoder):
         if self._probe:  # it must see every unit until it has a picture
             self.look = None
         planes = [GpuPlane(p.buffer_ptr, p.width, p.height, p.line_size) for p in frame.planes]
-        return GpuYuv(planes, colors_of(frame), frame)
+        return GpuYuv(planes, colors_of(frame), _Held(frame) if libav.KNOWN else frame)
 
 
 def _context(nvdec: Nvdec, stream: Stream) -> VideoCodecContext:
