@@ -1,3 +1,4 @@
+import itertools
 import time
 
 import pytest
@@ -79,9 +80,13 @@ def test_a_move_is_cancelled_if_the_cores_are_taken_before_the_keyframe(monkeypa
     ("busy", "overloads", "expected"),
     [(0.2, "011100", "001111"), (0.2, "010100", "000000"), (0.03, "011111", "000000")],
 )
-def test_a_costly_camera_on_the_cpu_gives_way_to_a_lasting_overload(busy, overloads, expected):
+def test_a_costly_camera_on_the_cpu_gives_way_to_a_lasting_overload(
+    monkeypatch, busy, overloads, expected
+):
+    """However long it waits for its turn."""
+    monkeypatch.setattr(time, "thread_time", itertools.count(100, busy).__next__)
     strain, start, verdicts = Strain(None), time.monotonic(), ""
     for second, overloaded in enumerate(overloads, 1):
-        strain.add(busy)
+        strain.add(0.9)
         verdicts += str(int(strain.gives_way(start + second, overloaded == "1")))
     assert verdicts == expected and not strain.gives_way(start + 30, False)

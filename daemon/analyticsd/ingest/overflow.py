@@ -10,7 +10,7 @@ from pathlib import Path
 from analyticsd.ingest.batcher import Batcher
 
 _SATURATED = 0.5  # of a camera's time spent waiting for NVDEC
-_COSTLY = 0.1  # of it spent decoding on the CPU: 1080p takes more, and a substream far less
+_COSTLY = 0.06  # of a core: decoding 1080p takes more, and a substream far less
 _AWAY = 3.0, 20.0  # seconds for which it then gives way; cameras must not all return at once
 _SAMPLE = 0.7  # seconds
 _BETWEEN_MOVES = 0.5  # seconds, for each to show before the next
@@ -26,26 +26,30 @@ class Strain:
 
     def __init__(self, overflow: "Overflow | None") -> None:
         self._overflow, self._scheduled = overflow, False
-        self._share, self._overloaded_since, self._back = 0.0, math.inf, 0.0
+        self._overloaded_since, self._back = math.inf, 0.0
         self._since, self._decoding, self._strikes = time.monotonic(), 0.0, 0
+        self._cores, self._cpu_since, self._cpu = 0.0, -math.inf, 0.0
 
     def add(self, decoding: float) -> None:
         self._decoding += decoding
 
     def is_lasting(self, now: float) -> bool:
         if now - self._since > _SAMPLE:
-            self._share = self._decoding / (now - self._since)
-            self._strikes = self._strikes + 1 if self._share > _SATURATED else 0
+            share = self._decoding / (now - self._since)
+            self._strikes = self._strikes + 1 if share > _SATURATED else 0
             self._since, self._decoding = now, 0.0
         return self._strikes >= 2
 
     def gives_way(self, now: float, overloaded: bool) -> bool:
-        """For a camera that has had to leave NVDEC. If it is costly to decode, each frame that it
-        adds takes two from an overloaded batch loop."""
-        self.is_lasting(now)
+        """On the thread of a camera that has had to leave NVDEC. If it is costly to decode, each
+        frame that it adds takes two from an overloaded batch loop."""
+        if now - self._cpu_since > _SAMPLE:  # CPU time, since under overload every camera waits
+            cpu = time.thread_time()
+            self._cores = (cpu - self._cpu) / (now - self._cpu_since)
+            self._cpu_since, self._cpu = now, cpu
         if not overloaded:
             self._overloaded_since = math.inf
-        elif now > self._overloaded_since + _SAMPLE and (self._share > _COSTLY or now < self._back):
+        elif now > self._overloaded_since + _SAMPLE and (self._cores > _COSTLY or now < self._back):
             self._back = now + random.uniform(*_AWAY)
         else:
             self._overloaded_since = min(self._overloaded_since, now)
