@@ -21,7 +21,7 @@ _COMPILED = re.compile(r"numba|numpy|analyticsd\.(jit|records)")
 
 
 def entry_point(function: Function) -> Function:
-    """For Python to call. It keeps the GIL, which would be slow to win back."""
+    """For Python to call. It keeps the GIL, which would be slow to win back; but see `gil`."""
     return _cached(function, nogil=False)
 
 

@@ -46,7 +46,6 @@ SINKS: list[Callable[[Scene], Sink]] = [Preview, Feed]
 # Seconds from a batch that is not full to the next. Without it, tiny batches would keep the GPU and
 # the GIL busy all the time, and the decoders would have to wait for both.
 _PACE = 0.003
-_ON_ONE_CORE = "detect", "analysis", "events"
 
 
 @dataclass(slots=True)
@@ -149,11 +148,11 @@ class Pipeline:
         return self.analyzer.configure(config)
 
     def _place_threads(self, config: Config) -> None:
-        """With many cameras on a GPU, the GIL is the limit."""
+        """With many cameras on a GPU, the analysis thread is the limit."""
         wanted = self.device.name != "cpu" and total_fps(config.cameras) > MANY_FPS
         if wanted and not self._core:
-            self._core, threads = PythonCore(), threading.enumerate()
-            self._core.reserve([it.native_id for it in threads if it.name in _ON_ONE_CORE])
+            self._core = PythonCore()
+            self._core.reserve([threading.get_native_id()])
         elif self._core and not wanted:
             self._core.close()
             self._core = None

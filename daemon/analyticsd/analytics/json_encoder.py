@@ -14,6 +14,7 @@ from numba import uintp
 from numba.types import ExternalFunction
 from numpy.typing import NDArray
 
+from analyticsd import gil
 from analyticsd.analytics.results import Column, Results, Strings
 from analyticsd.frames import Encoded
 from analyticsd.frames import Pixels as Bytes
@@ -80,6 +81,7 @@ def _write(
         for_object += pieces * max(strings[index].shape[1], _NUMBER_BYTES)
     text = np.empty(len(metadata) * for_frame + cells.shape[0] * for_object, np.uint8)
     ends, at = np.empty(2 * len(metadata), np.int64), 0
+    thread = gil.release(len(metadata))
     for frame in metadata:
         camera_id = camera_ids[frame.camera]  # it has no character that needs escaping
         at = _put(text, _put(text, at, _TOPIC), camera_id)
@@ -96,6 +98,7 @@ def _write(
             at = _put_object(text, at, cells[row], spans, strings)
         at -= text[at - 1] == _COMMA
         ends[2 * frame.index + 1] = at = _put(text, at, _END)
+    gil.acquire(thread)
     return text, ends
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from analyticsd import gil
 from analyticsd.analytics import watching
 from analyticsd.analytics.regions import LOST
 from analyticsd.analytics.tables import Layout, Log
@@ -42,7 +43,7 @@ def prepare(
 
     Returns their starts, the links and their starts, and the crops' frames and boxes.
     """
-    log.length[0] = 0
+    thread, log.length[0] = gil.release(len(metadata)), 0
     crops: Any = np.int64(0)  # for a plain 0, Numba would compile its callee twice
     starts, link_starts = unassigned(len(metadata) + 1), unassigned(len(metadata) + 1)
     starts[0] = link_starts[0] = 0
@@ -76,6 +77,7 @@ def prepare(
             if row != NONE:
                 owners[row] = index
                 boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3] = load(detection.box)
+    gil.acquire(thread)
     return starts, every_link, link_starts, owners, boxes
 
 
@@ -98,7 +100,7 @@ def finish(
 
     Returns how many detections remain, events are in the log, and spare slots were taken.
     """
-    taken = stop = 0
+    thread, taken, stop = gil.release(len(metadata)), 0, 0
     for frame in metadata:
         camera, start = cameras[frame.camera], stop
         found = detections[starts[frame.index] : starts[frame.index + 1]]
@@ -121,6 +123,7 @@ def finish(
             watching.locate(detections[start:stop], start, camera, layout, pool, log)
         starts[frame.index] = start
     starts[len(metadata)] = stop
+    gil.acquire(thread)
     return stop, log.length[0], taken
 
 

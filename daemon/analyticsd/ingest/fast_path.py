@@ -199,8 +199,8 @@ class FastPath:
         """Adds a buffer, if one can be spared. Those that take no memory come all at once."""
         if not (needed or self._uploader.can_spare(self.like.pixels)):
             return False
+        picture = self._uploader.buffer(self.like.pixels)
         for _ in range(loop.MAX_BUFFERS if self._on_nvdec else 1):
-            picture = self._uploader.buffer(self.like.pixels)
             self._buffers[len(self._pictures)].address = picture.address
             self._pictures.append(picture)
         return True
