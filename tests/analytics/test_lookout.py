@@ -82,6 +82,16 @@ def test_the_quiet_time_runs_from_the_last_object_and_not_from_the_end_of_its_tr
     assert 0 < site.lookout.last_seen("yard") <= left
 
 
+def test_it_tells_when_the_last_track_has_ended(site):
+    vacated, site.lookout.on_vacated = [], lambda id_: vacated.append(id_)
+    site.hold(person(100) + person(350), 1)
+    for boxes, expected in (person(100), []), ([], ["yard"]):
+        for _ in range(200):
+            site.show(boxes)
+            site.lookout.note(site.results)
+        assert vacated == expected
+
+
 def test_sleep_counts_as_watched_unless_keyframes_were_dropped(site):
     meter, measured = Meter(timezone.utc), []
     for time_, since in [(0, 0), (4, 0), (8, 4), (20, 16), (24, 20)]:

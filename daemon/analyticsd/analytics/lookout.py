@@ -1,6 +1,7 @@
 """Whether cameras see anyone: when each last did, and whether a sleeping one's keyframe does."""
 
 import time
+from collections.abc import Callable
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from analyticsd.config.schema import Camera
 from analyticsd.frames import Detections, Floats, Frame
 from analyticsd.inference.base import Detected
 from analyticsd.jit import entry_point
+from analyticsd.messages import Event
 from analyticsd.records import NONE, Table, grown
 from analyticsd.stamp import Stamp
 from analyticsd.tracking.records import FrameMeta
@@ -29,6 +31,7 @@ class Lookout:
             for _ in range(2)
         )
         self._faint: dict[str, FaintBoxes] = {}  # by camera
+        self.on_vacated: Callable[[str], None] = lambda _: None  # a camera's last track has ended
         self.note(Results())  # compiles it
 
     def last_seen(self, camera_id: str) -> float:
@@ -42,6 +45,9 @@ class Lookout:
         if len(self._seen) < (rows := len(self._scene.tables.cameras)):
             self._seen = grown(self._seen, rows)
         _note(results.metadata, results.starts, self._seen, time.monotonic())
+        for event in results.events:
+            if type(event) is Event and event.kind == "track_end":
+                self._note_end(event.camera)
 
     def sift(self, frames: list[Frame], detected: Detected) -> tuple[list[Frame], Detected]:
         """Answers the checks, and takes out those that show someone. Their cameras will send them
@@ -58,6 +64,10 @@ class Lookout:
             return frames, detected
         rest = [index for index in range(len(frames)) if index not in waking]
         return [frames[index] for index in rest], _only(rest, detected)
+
+    def _note_end(self, camera_id: str) -> None:
+        if not _has_tracks(self._scene, camera_id):
+            self.on_vacated(camera_id)
 
     def _sees_someone(self, frame: Frame, index: int, batch: Detected) -> bool:
         if _has_tracks(self._scene, frame.camera.id):

@@ -19,6 +19,7 @@ _LEAST = 0.01  # of a keyframe's size; a still picture's units are so small that
 class Motion(Record):
     level: float  # the running mean
     limit: float
+    quiet_limit: float  # when the camera last slept; 0 until it has
     is_telling: bool  # false where noise or a constant bit rate would hide someone
     after_keyframe: bool
     # The present window:
@@ -26,11 +27,11 @@ class Motion(Record):
     keyframe: int  # the size of its first unit
     total: float  # bytes, less the keyframes'
     peak: float
-    last_peak: float  # of the window before
+    last_limit: float  # by the window before alone
 
 
 def new_motion() -> Motion:
-    return Motion.new(limit=math.inf, start=-math.inf, peak=math.inf, last_peak=math.inf)
+    return Motion.new(limit=math.inf, start=-math.inf, peak=math.inf, last_limit=math.inf)
 
 
 @shared
@@ -41,12 +42,23 @@ def note_size(motion: Motion, size: int, keyframe: bool, pts: float) -> None:
         motion.peak, motion.total = max(motion.peak, motion.level), motion.total + change
     motion.after_keyframe = keyframe
     if keyframe and pts - motion.start > _WINDOW:
-        motion.limit = _RISE * min(motion.peak, motion.last_peak) + _LEAST * size
+        limit = _RISE * motion.peak + _LEAST * size
+        motion.limit, motion.last_limit = min(limit, motion.last_limit), limit
         motion.is_telling = motion.total < _NOISY * size * (pts - motion.start)
-        motion.start, motion.keyframe, motion.total = pts, size, 0.0
-        motion.peak, motion.last_peak = 0.0, motion.peak
+        motion.start, motion.keyframe, motion.total, motion.peak = pts, size, 0.0, 0.0
 
 
 @shared
 def is_moving(motion: Motion) -> bool:
     return motion.level > motion.limit
+
+
+def is_quiet_again(motion: Motion) -> bool:
+    return motion.level < motion.quiet_limit
+
+
+def recall_quiet(motion: Motion) -> None:
+    """After a visit, whose windows would hide the next one until a quiet window has passed."""
+    if is_quiet_again(motion):
+        motion.limit = min(motion.limit, motion.quiet_limit)
+        motion.last_limit = min(motion.last_limit, motion.quiet_limit)

@@ -67,6 +67,7 @@ class StreamState(Record):
     skipped: int  # frames since, for lag
     due: float  # the pts from which the next is analysed
 
+    vacated: float  # when its last track ended, if it may sleep. The analysis thread writes it
     asleep: bool
     slept: int
     decoded: int
@@ -76,7 +77,7 @@ class StreamState(Record):
 
 def new_state() -> StreamState:
     parts = {"clock": new_clock(), "motion": new_motion()}
-    return StreamState.new(**parts, pts=-1.0, steady=True, due=-math.inf)
+    return StreamState.new(**parts, pts=-1.0, steady=True, due=-math.inf, vacated=-math.inf)
 
 
 @entry_point
@@ -115,6 +116,8 @@ def time_unit(
         state.keyframes += 1
         state.keyframe_interval, state.keyframe_pts = pts - state.keyframe_pts, pts
     note_size(state.motion, size, keyframe, pts)
+    if state.asleep:
+        state.motion.quiet_limit = state.motion.limit
     return pts
 
 

@@ -38,6 +38,7 @@ class CameraManager:
         nvdec, gstreamer = pipeline.device.nvdec, pipeline.device.gstreamer
         pool = DecoderPool(decoders_for(nvdec, gstreamer), Slots(nvdec.address if nvdec else None))
         self._sleep = Sleep(pool, self._may_sleep, pipeline.lookout.last_seen)
+        pipeline.lookout.on_vacated = self._vacated
         self._pressure, self._admission = Pressure(time.monotonic()), Admission()
         [self._preview] = [sink for sink in pipeline.sinks if isinstance(sink, Preview)]
         self._members: dict[str, _Member] = {}
@@ -133,6 +134,12 @@ class CameraManager:
             camera.sleep == "auto" and self._pressure.reaches(camera.id)
         )
         return wanted and not self._preview.is_watched(camera.id)
+
+    def _vacated(self, id_: str) -> None:
+        """On the analysis thread."""
+        camera = member.supervisor.camera if (member := self._members.get(id_)) else None
+        if camera and self._may_sleep(camera.settings):
+            camera.stream.vacated = time.monotonic()
 
     def _announce(self, ids: Sequence[str]) -> list[Status]:
         present = filter(self._members.__contains__, ids)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from analyticsd.decode.base import Busy
 from analyticsd.decode.pool import DecoderPool
 from analyticsd.decode.software import SoftwareDecoder
+from analyticsd.ingest import fast_path
 from analyticsd.ingest.connection import Sleep
 from analyticsd.ingest.semaphore import BACK_TO_PYTHON, Waiter, turn
 from analyticsd.ingest.sleep import catch_up, checkers, fast_catch_up, fast_sleep, onset, policy
@@ -178,6 +179,19 @@ def test_a_long_catching_up_with_nobody_in_view_counts_as_quiet(asleep, monkeypa
         while not (later := camera.take()).check:
             pass
     assert later.pts - frame.pts < policy.QUIET
+
+
+def test_it_sleeps_at_the_first_keyframe_after_its_last_track_ends(asleep, monkeypatch):
+    with asleep() as camera:
+        assert all(camera.is_check() for _ in range(4))
+        monkeypatch.setattr(policy, "QUIET", 60)
+        monkeypatch.setattr(fast_path, "LONGEST_RUN", 60)
+        assert camera.is_check(someone=True)
+        camera.allowed = True
+        assert not any(camera.is_check() for _ in range(100))
+        camera.state.stream.vacated, left = time.monotonic(), camera.state.stream.clock.latest
+        assert any(camera.is_check() for _ in range(100))
+        assert camera.checked.pts - left <= camera.state.stream.keyframe_interval + 0.1
 
 
 def test_a_long_wait_for_a_shared_decoder_does_not_wake_a_camera(asleep):

@@ -295,3 +295,18 @@ def test_long_keyframe_intervals_need_sizes_that_would_show_motion(
     camera = state_of("a")
     camera.stream.keyframe_interval, camera.stream.motion.is_telling = interval, telling
     assert is_drowsy(camera, Sleep(None, lambda _: True, lambda _: -99), 0, awake) == drowsy
+
+
+@pytest.mark.parametrize(
+    ("awake_since", "last_seen", "level", "drowsy"),
+    [(0, 9.6, 500, True), (0, 10, 500, False), (0, 9.6, 900, False), (9.95, 9.6, 500, False)],
+    ids=["gone", "someone else", "noisier", "woken since"],
+)
+def test_it_is_drowsy_when_its_last_track_ends_if_the_sizes_are_as_in_its_last_sleep(
+    awake_since, last_seen, level, drowsy
+):
+    camera, sleep = state_of("a"), Sleep(None, lambda _: True, lambda _: last_seen)
+    camera.stream.vacated, camera.stream.motion.level = 9.9, level
+    assert not is_drowsy(camera, sleep, awake_since, 10)
+    camera.stream.motion.quiet_limit = 800
+    assert is_drowsy(camera, sleep, awake_since, 10) == drowsy

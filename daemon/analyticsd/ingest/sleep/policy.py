@@ -7,7 +7,7 @@ from analyticsd.config.schema import Camera
 from analyticsd.decode.pool import Kind
 from analyticsd.ingest.camera import CameraState
 from analyticsd.ingest.connection import Sleep
-from analyticsd.ingest.motion import is_moving
+from analyticsd.ingest.motion import is_moving, is_quiet_again
 from analyticsd.ingest.step import StreamState
 from analyticsd.jit import shared
 
@@ -26,9 +26,11 @@ def is_drowsy(camera: CameraState, sleep: Sleep, awake_since: float, at: float) 
     """Whether to fall asleep at an IDR that comes at this time, if nobody has come by then."""
     if not sleep.is_allowed(camera.settings):
         return False
-    state, quiet_for = camera.stream, at - max(awake_since, sleep.last_seen(camera.settings.id))
+    state, quiet_since = camera.stream, max(awake_since, sleep.last_seen(camera.settings.id))
+    has_learnt = at - quiet_since > QUIET + max(state.keyframe_interval, state.period)
+    remembers = quiet_since < state.vacated and is_quiet_again(state.motion)
     return (
-        quiet_for > QUIET + max(state.keyframe_interval, state.period)
+        (has_learnt or remembers)
         and state.keyframe_interval <= _longest_gop(state)
         and not is_moving(state.motion)
     )
