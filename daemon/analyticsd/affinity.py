@@ -1,4 +1,4 @@
-"""Keeps the threads that take turns at the GIL on one core.
+"""Reserves a core for a batch loop, and for the threads that take turns with it at the GIL.
 
 Apart, each leaves its core idle while it waits, and finds the caches cold when its turn comes.
 Python then runs at little more than half its speed.

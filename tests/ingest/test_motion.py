@@ -53,12 +53,3 @@ def test_someone_who_follows_a_visit_shows_as_soon_as_in_a_quiet_room(gap):
     recall_quiet(motion)
     moving = play_more(motion, [600] * gap + [1500] * 5, 210)
     assert not any(moving[:gap]) and any(moving[gap:])
-
-
-def test_the_quiet_sizes_are_not_recalled_once_the_picture_is_noisier():
-    motion = new_motion()
-    play_more(motion, [600] * 100, 0)
-    motion.quiet_limit = motion.limit
-    play_more(motion, [1200] * 100, 100)
-    recall_quiet(motion)
-    assert not any(play_more(motion, [1200] * 50, 200))

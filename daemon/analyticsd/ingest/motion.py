@@ -59,6 +59,5 @@ def is_quiet_again(motion: Motion) -> bool:
 
 def recall_quiet(motion: Motion) -> None:
     """After a visit, whose windows would hide the next one until a quiet window has passed."""
-    if is_quiet_again(motion):
-        motion.limit = min(motion.limit, motion.quiet_limit)
-        motion.last_limit = min(motion.last_limit, motion.quiet_limit)
+    motion.limit = min(motion.limit, motion.quiet_limit)
+    motion.last_limit = min(motion.last_limit, motion.quiet_limit)

@@ -31,7 +31,6 @@ from analyticsd.ingest.fast_path import (
 )
 from analyticsd.ingest.ffmpeg import is_file
 from analyticsd.ingest.frame_maker import FrameMaker
-from analyticsd.ingest.motion import recall_quiet
 from analyticsd.ingest.overflow import Strain
 from analyticsd.ingest.rtsp.source import RtspSource
 from analyticsd.ingest.runs import Run, RunDecoder, in_runs
@@ -196,8 +195,6 @@ class Reader:
         drowsy = unit.keyframe and not unit.late and self._is_drowsy(time.monotonic())
         if not (drowsy and self._connection and is_idr(unit, self._stream)):
             return False
-        if self._awake_since < self._state.vacated:
-            recall_quiet(self._state.motion)
         like = usual_picture(source, self._fast, self._chain, unit)
         onset = Onset(self._maker, self._connection, self._chain, like)
         del self._chain, like

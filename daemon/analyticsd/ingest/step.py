@@ -67,7 +67,9 @@ class StreamState(Record):
     skipped: int  # frames since, for lag
     due: float  # the pts from which the next is analysed
 
-    vacated: float  # when its last track ended, if it may sleep. The analysis thread writes it
+    # When its last track ended, as the analysis thread notes, or it woke from a lasting sleep:
+    last_empty: float
+    fell_asleep: float
     asleep: bool
     slept: int
     decoded: int
@@ -77,7 +79,7 @@ class StreamState(Record):
 
 def new_state() -> StreamState:
     parts = {"clock": new_clock(), "motion": new_motion()}
-    return StreamState.new(**parts, pts=-1.0, steady=True, due=-math.inf, vacated=-math.inf)
+    return StreamState.new(**parts, pts=-1.0, steady=True, due=-math.inf, last_empty=-math.inf)
 
 
 @entry_point

@@ -189,9 +189,10 @@ def test_it_sleeps_at_the_first_keyframe_after_its_last_track_ends(asleep, monke
         assert camera.is_check(someone=True)
         camera.allowed = True
         assert not any(camera.is_check() for _ in range(100))
-        camera.state.stream.vacated, left = time.monotonic(), camera.state.stream.clock.latest
+        stream = camera.state.stream
+        stream.last_empty, left = time.monotonic(), stream.clock.latest
         assert any(camera.is_check() for _ in range(100))
-        assert camera.checked.pts - left <= camera.state.stream.keyframe_interval + 0.1
+        assert camera.checked.pts - left <= stream.keyframe_interval + 0.1
 
 
 def test_a_long_wait_for_a_shared_decoder_does_not_wake_a_camera(asleep):

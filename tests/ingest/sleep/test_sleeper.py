@@ -1,6 +1,7 @@
 """A sleeper, with the test in the place of both the camera's thread and the batches."""
 
 import threading
+import time
 import weakref
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +20,7 @@ from analyticsd.ingest import batcher, step
 from analyticsd.ingest.batcher import Batcher, FrameQueue
 from analyticsd.ingest.connection import Connection, Sleep
 from analyticsd.ingest.frame_maker import FrameMaker
-from analyticsd.ingest.sleep import backlog, catch_up
+from analyticsd.ingest.sleep import backlog, catch_up, policy
 from analyticsd.ingest.sleep.keeping import Gathered, Packet
 from analyticsd.ingest.sleep.onset import Onset
 from analyticsd.ingest.sleep.policy import is_drowsy
@@ -298,15 +299,27 @@ def test_long_keyframe_intervals_need_sizes_that_would_show_motion(
 
 
 @pytest.mark.parametrize(
-    ("awake_since", "last_seen", "level", "drowsy"),
-    [(0, 9.6, 500, True), (0, 10, 500, False), (0, 9.6, 900, False), (9.95, 9.6, 500, False)],
+    ("last_empty", "last_seen", "level", "drowsy"),
+    [(9.9, 9.6, 500, True), (9.9, 10, 500, False), (9.9, 9.6, 900, False), (5, 0, 500, False)],
     ids=["gone", "someone else", "noisier", "woken since"],
 )
 def test_it_is_drowsy_when_its_last_track_ends_if_the_sizes_are_as_in_its_last_sleep(
-    awake_since, last_seen, level, drowsy
+    last_empty, last_seen, level, drowsy
 ):
     camera, sleep = state_of("a"), Sleep(None, lambda _: True, lambda _: last_seen)
-    camera.stream.vacated, camera.stream.motion.level = 9.9, level
-    assert not is_drowsy(camera, sleep, awake_since, 10)
+    camera.stream.last_empty, camera.stream.motion.level = last_empty, level
+    assert not is_drowsy(camera, sleep, 9, 10)
     camera.stream.motion.quiet_limit = 800
-    assert is_drowsy(camera, sleep, awake_since, 10) == drowsy
+    assert is_drowsy(camera, sleep, 9, 10) == drowsy
+
+
+@pytest.mark.parametrize(("slept", "drowsy"), [(60, True), (1, False)])
+def test_woken_for_nobody_it_sleeps_again_at_once_unless_it_keeps_waking(slept, drowsy):
+    camera, sleep = state_of("a"), Sleep(None, lambda _: True, lambda _: -99)
+    state, camera.stream.motion.quiet_limit = camera.stream, 800
+    policy.note_falling_asleep(state)
+    state.fell_asleep -= slept
+    policy.note_waking(state)
+    assert is_drowsy(camera, sleep, state.fell_asleep + slept, time.monotonic() + 0.5) == drowsy
+    policy.note_falling_asleep(state)
+    assert (state.motion.limit == 800) == drowsy

@@ -11,10 +11,10 @@ from analyticsd.ingest.connection import Connection
 from analyticsd.ingest.fast_path import FastPath
 from analyticsd.ingest.frame_maker import FrameMaker
 from analyticsd.ingest.rtsp.source import RtspSource
+from analyticsd.ingest.sleep import policy
 from analyticsd.ingest.sleep.checkers import CheckersByKind
 from analyticsd.ingest.sleep.fast_catch_up import FastCatchUp
 from analyticsd.ingest.sleep.fast_sleep import FastSleep
-from analyticsd.ingest.sleep.policy import WAKE_BYTES, may_stay_asleep, privacy_of
 from analyticsd.ingest.sleep.sleeper import Sleeper, Wanted
 from analyticsd.ingest.source import Source
 
@@ -27,8 +27,9 @@ def usual_picture(
     """One like this IDR's, if the camera can sleep in compiled code. That must be able to read its
     socket, and the decoder must have had its SPS."""
     is_readable = isinstance(source, RtspSource) and source.receiver.state.socket.fd >= 0
-    is_usual = sps_of(idr, chain.stream.codec) == chain.sps != b"" and len(idr.data) < WAKE_BYTES
-    return fast.like if fast and fast.takes(chain) and is_readable and is_usual else None
+    is_usual = sps_of(idr, chain.stream.codec) == chain.sps != b""
+    fits = len(idr.data) < policy.WAKE_BYTES
+    return fast.like if fast and fast.takes(chain) and is_readable and is_usual and fits else None
 
 
 class Onset:
@@ -38,14 +39,15 @@ class Onset:
         """The caller must let go of `chain`. `like` is from `usual_picture`."""
         assert connection.sleep
         self._maker, self._connection, self._sleep = maker, connection, connection.sleep
-        chain.privacy = privacy_of(maker.camera.settings)
+        chain.privacy = policy.privacy_of(maker.camera.settings)
         self._wanted = Wanted(kind_of(chain), chain.stream, chain.on_fallback)
         self._kind, state = (self._sleep.pool, self._wanted.kind), maker.camera.stream
         chain.numbered, self._aspect = int(state.units), like.aspect if like else 1
         self._checkers, kept = _CHECKERS.join(self._kind, chain, like) if like else (None, False)
         if not kept:
             self._sleep.pool.give_back(chain)
-        state.asleep, state.lag, connection.queue.paced = True, lag.new_lag(), True
+        state.lag, connection.queue.paced = lag.new_lag(), True
+        policy.note_falling_asleep(state)
 
     def sleep(
         self,
@@ -64,7 +66,8 @@ class Onset:
         def may_go_on() -> bool:
             update()
             self._sleep.pool.close_idle()
-            return may_stay_asleep(self._maker.camera.settings, self._sleep, self._wanted.kind)
+            settings = self._maker.camera.settings
+            return policy.may_stay_asleep(settings, self._sleep, self._wanted.kind)
 
         try:
             assert isinstance(source, RtspSource)
@@ -73,7 +76,7 @@ class Onset:
         finally:
             if spare := _CHECKERS.leave(self._kind):
                 self._sleep.pool.give_back(spare)
-        self._maker.camera.stream.asleep = False
+        policy.note_waking(self._maker.camera.stream)
         if cancelled.is_set():
             self._sleep.pool.forget(self._wanted.kind)
             return None

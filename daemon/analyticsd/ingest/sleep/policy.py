@@ -1,13 +1,14 @@
 """When a camera falls asleep, which of its keyframes are checked, and when it must wake."""
 
 import math
+import time
 from collections.abc import Hashable
 
 from analyticsd.config.schema import Camera
 from analyticsd.decode.pool import Kind
 from analyticsd.ingest.camera import CameraState
 from analyticsd.ingest.connection import Sleep
-from analyticsd.ingest.motion import is_moving, is_quiet_again
+from analyticsd.ingest.motion import is_moving, is_quiet_again, recall_quiet
 from analyticsd.ingest.step import StreamState
 from analyticsd.jit import shared
 
@@ -26,14 +27,26 @@ def is_drowsy(camera: CameraState, sleep: Sleep, awake_since: float, at: float) 
     """Whether to fall asleep at an IDR that comes at this time, if nobody has come by then."""
     if not sleep.is_allowed(camera.settings):
         return False
-    state, quiet_since = camera.stream, max(awake_since, sleep.last_seen(camera.settings.id))
-    has_learnt = at - quiet_since > QUIET + max(state.keyframe_interval, state.period)
-    remembers = quiet_since < state.vacated and is_quiet_again(state.motion)
+    state, last_seen = camera.stream, sleep.last_seen(camera.settings.id)
+    has_learnt = at > max(awake_since, last_seen) + _learning(state)
     return (
-        (has_learnt or remembers)
+        (has_learnt or (last_seen < state.last_empty and _may_recall(state, at)))
         and state.keyframe_interval <= _longest_gop(state)
         and not is_moving(state.motion)
     )
+
+
+def note_falling_asleep(state: StreamState) -> None:
+    state.asleep, state.fell_asleep = True, time.monotonic()
+    if _may_recall(state, state.fell_asleep):
+        recall_quiet(state.motion)
+
+
+def note_waking(state: StreamState) -> None:
+    """After a short sleep the quiet sizes may have changed, and are learnt anew."""
+    state.asleep, now = False, time.monotonic()
+    if now > state.fell_asleep + _learning(state):
+        state.last_empty = now
 
 
 def privacy_of(camera: Camera) -> Hashable:
@@ -73,6 +86,15 @@ def note_published(state: StreamState, pts: float) -> None:
     state.decoded, state.pts = state.decoded + 1, pts_to_publish(state, pts)
     if state.period and math.isfinite(state.due):
         state.due += ((state.pts + 0.002 - state.due) // state.period + 1) * state.period
+
+
+def _learning(state: StreamState) -> float:
+    return QUIET + max(state.keyframe_interval, state.period)
+
+
+def _may_recall(state: StreamState, at: float) -> bool:
+    """With the quiet sizes of its last sleep, a camera need not stay awake to learn them."""
+    return at < state.last_empty + _learning(state) and is_quiet_again(state.motion)
 
 
 @shared

@@ -65,7 +65,7 @@ class Sleeper:
             while (run := self._next_run()) and self._sleeps_through(run):
                 pass
         finally:
-            self._state.asleep = False
+            policy.note_waking(self._state)
             self.backlog.hurry()
         if self._cancelled.is_set():
             self._sleep.pool.forget(self._wanted.kind)
