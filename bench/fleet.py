@@ -121,7 +121,7 @@ class Reference:
                 number = round(message.pts * rate)
                 self.events[number, message.what] = len(busy) - 1 - number
         self.busy = np.array(busy)
-        self.awake = self.busy & np.roll(busy, round(AWAKE_AFTER * rate))
+        self.awake = np.all([np.roll(busy, n) for n in range(round(AWAKE_AFTER * rate) + 1)], 0)
 
 
 class Row:
@@ -251,12 +251,14 @@ def plot(results: list[Result], ceiling: float | None, path: Path) -> None:
     for mode in dict.fromkeys(result.mode for result in results):
         for test, style, label in ("keeps_events", "o--", "same events"), ("holds", "s-", "held"):
             passed = [r for r in results if r.mode == mode and getattr(r, test)]
-            most = [max((r.cameras for r in passed if r.busy == s), default=0) for s in shares]
+            most = [max((r.cameras for r in passed if r.busy == s), default=None) for s in shares]
             axes.plot(100 * np.array(shares), most, style, label=f"{mode}: {label}")
     if ceiling:
         axes.axhline(ceiling, color="grey", linestyle=":", label="decoding every frame")
-    axes.set(xlabel="time with someone in view, %", ylabel="cameras", xlim=0, ylim=0)
-    axes.grid(alpha=0.3)
+    axes.set(xlabel="time with someone in view, %", ylabel="cameras", xscale="log", yscale="log")
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set(major_formatter="{x:g}", minor_formatter="{x:g}")
+    axes.grid(alpha=0.3, which="both")
     axes.legend()
     axes.figure.savefig(path)
 
