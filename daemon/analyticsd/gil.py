@@ -13,8 +13,8 @@ _restore_thread = ExternalFunction("PyEval_RestoreThread", void(uintp))
 
 
 def release(frames: int) -> int:
-    """Returns what `acquire` needs. Nothing in between may raise, and `blocking` code must not
-    call it. In plain Python, neither does anything."""
+    """Returns what `acquire` needs. An exception in between, as for lack of memory, crashes the
+    process. `blocking` code must not call it, and in plain Python it does nothing."""
     return 0
 
 

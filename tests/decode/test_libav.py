@@ -2,7 +2,7 @@ import ctypes
 
 import av
 
-from analyticsd.decode import libav
+from analyticsd.decode import libav, nvdec
 
 
 def test_the_installed_pyav_has_the_fast_path():
@@ -25,3 +25,10 @@ def test_the_place_of_a_decoders_device_is_ffmpegs():
     find.restype = ctypes.c_void_p
     option = find(ctypes.c_void_p(libav.address_of(context)), b"hwaccel_flags", None, 0, 0)
     assert ctypes.c_int.from_address(option + 16).value == libav.DEVICE_AT + 8
+
+
+def test_a_held_frame_lets_go_of_its_pixels_before_pyav_would():
+    held = nvdec._Held(frame := av.VideoFrame(64, 32))
+    assert libav.fields_of(frame)["data"][0]
+    del held
+    assert not libav.fields_of(frame)["data"][0]

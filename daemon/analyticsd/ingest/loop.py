@@ -26,7 +26,7 @@ TIME_IS_UP, NEEDS_PYTHON, NEEDS_A_BUFFER = range(3)
 MAX_BUFFERS = 16
 _BACKLOG = 3  # frames on their way, at which a camera is ahead of the batches
 _FIRST_POLL = 0.002  # seconds
-_MAY_SLEEP_FOR = 3.0  # seconds from `last_empty`, in which Python is asked at each keyframe
+_ASKS_FOR = 3.0  # seconds after `recall_from`, in which Python may choose sleep at each keyframe
 _OVERRUN, _MOST_OVERRUN = 0.1, 10.0  # seconds; a camera must get its keep-alives in the end
 
 
@@ -105,7 +105,7 @@ def _run(
         if await_unit(source) != WHOLE:
             return NEEDS_PYTHON
         familiar = loop.takes_keyframes and unit.parameters == loop.parameters
-        may_sleep = state.heard < state.last_empty + _MAY_SLEEP_FOR
+        may_sleep = state.heard < state.recall_from + _ASKS_FOR
         if unit.keyframe and (may_sleep or not familiar or step.needs_flush(state, unit.idr)):
             return NEEDS_PYTHON
         free = release_free(buffers)

@@ -19,7 +19,7 @@ _LEAST = 0.01  # of a keyframe's size; a still picture's units are so small that
 class Motion(Record):
     level: float  # the running mean
     limit: float
-    quiet_limit: float  # when the camera last slept; 0 until it has
+    quiet_limit: float  # when the camera last slept; 0 until this stream has
     is_telling: bool  # false where noise or a constant bit rate would hide someone
     after_keyframe: bool
     # The present window:

@@ -167,6 +167,7 @@ class Reader:
         state.live, state.interval = self._start is None, source.interval * stream.recorded
         state.stamps_in_decoding_order = source.stamps_in_decoding_order
         state.clock.shift, state.references.width, state.asleep = math.nan, 0, False
+        state.motion.quiet_limit = 0  # the stream may be another
         step.restart(state)
         self._awake_since = time.monotonic()
         self._follows_references = stream.codec == "h264" and not stream.extradata.startswith(b"\1")

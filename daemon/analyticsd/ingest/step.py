@@ -1,8 +1,8 @@
 """The decode step: all that is decided about a camera's frames, whichever way they come.
 
 Each access unit goes through `admit`, which repairs its time and says whether to decode it. Each
-picture goes through `accept`, which applies `max_fps`. Only the camera's thread writes the state,
-except in sleep: then it calls only `time_unit`, and leaves the other fields to `sleep/`.
+picture goes through `accept`, which applies `max_fps`. The camera's thread writes the state. In
+sleep it calls only `time_unit`, and leaves the other fields to `sleep/`.
 """
 
 import math
@@ -67,9 +67,9 @@ class StreamState(Record):
     skipped: int  # frames since, for lag
     due: float  # the pts from which the next is analysed
 
-    # When its last track ended, as the analysis thread notes, or it woke from a lasting sleep:
-    last_empty: float
-    fell_asleep: float
+    fell_asleep: float  # these three are on the monotonic clock
+    woke: float
+    recall_from: float  # when a lasting sleep ended; or its last track, from the analysis thread
     asleep: bool
     slept: int
     decoded: int
@@ -79,7 +79,7 @@ class StreamState(Record):
 
 def new_state() -> StreamState:
     parts = {"clock": new_clock(), "motion": new_motion()}
-    return StreamState.new(**parts, pts=-1.0, steady=True, due=-math.inf, last_empty=-math.inf)
+    return StreamState.new(**parts, pts=-1.0, steady=True, due=-math.inf, recall_from=-math.inf)
 
 
 @entry_point

@@ -139,7 +139,7 @@ class CameraManager:
         """On the analysis thread."""
         camera = member.supervisor.camera if (member := self._members.get(id_)) else None
         if camera and self._may_sleep(camera.settings):
-            camera.stream.last_empty = time.monotonic()
+            camera.stream.recall_from = time.monotonic()
 
     def _announce(self, ids: Sequence[str]) -> list[Status]:
         present = filter(self._members.__contains__, ids)

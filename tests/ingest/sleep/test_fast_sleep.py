@@ -190,7 +190,7 @@ def test_it_sleeps_at_the_first_keyframe_after_its_last_track_ends(asleep, monke
         camera.allowed = True
         assert not any(camera.is_check() for _ in range(100))
         stream = camera.state.stream
-        stream.last_empty, left = time.monotonic(), stream.clock.latest
+        stream.recall_from, left = time.monotonic(), stream.clock.latest
         assert any(camera.is_check() for _ in range(100))
         assert camera.checked.pts - left <= stream.keyframe_interval + 0.1
 

@@ -117,7 +117,7 @@ def _patient(monkeypatch):
     ("codec", "options"),
     [("h264", ""), ("h264", "bframes=2"), ("hevc", "bframes=2:rc-lookahead=3")],
 )
-def test_two_cameras_share_a_decoder_and_catch_up_from_their_last_empty_keyframe(codec, options):
+def test_two_cameras_share_a_decoder_and_catch_up_from_their_recall_from_keyframe(codec, options):
     opened = []
     pool = DecoderPool([lambda stream: opened.append(1) or SoftwareDecoder(stream)])
     a, b = (
@@ -299,15 +299,19 @@ def test_long_keyframe_intervals_need_sizes_that_would_show_motion(
 
 
 @pytest.mark.parametrize(
-    ("last_empty", "last_seen", "level", "drowsy"),
-    [(9.9, 9.6, 500, True), (9.9, 10, 500, False), (9.9, 9.6, 900, False), (5, 0, 500, False)],
-    ids=["gone", "someone else", "noisier", "woken since"],
-)
+    ("fields", "last_seen", "level", "drowsy"),
+    [({}, 9.6, 500, True), ({}, 10, 500, False), ({}, 9.6, 900, False),
+     ({"recall_from": 5}, 0, 500, False), ({"woke": -3600}, 9.6, 500, False),
+     ({"keyframe_interval": 4}, 9.6, 500, False)],
+    ids=["gone", "someone else", "noisier", "woken since", "an old sleep", "long GOPs"],
+)  # fmt: skip
 def test_it_is_drowsy_when_its_last_track_ends_if_the_sizes_are_as_in_its_last_sleep(
-    last_empty, last_seen, level, drowsy
+    fields, last_seen, level, drowsy
 ):
     camera, sleep = state_of("a"), Sleep(None, lambda _: True, lambda _: last_seen)
-    camera.stream.last_empty, camera.stream.motion.level = last_empty, level
+    camera.stream.motion.level, camera.stream.motion.is_telling = level, True
+    for name, value in ({"recall_from": 9.9} | fields).items():
+        camera.stream[name] = value
     assert not is_drowsy(camera, sleep, 9, 10)
     camera.stream.motion.quiet_limit = 800
     assert is_drowsy(camera, sleep, 9, 10) == drowsy

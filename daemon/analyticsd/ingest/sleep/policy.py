@@ -18,6 +18,7 @@ MOST_DELAYED = 16  # pictures, by a decoder
 
 # All in seconds.
 QUIET = 2.0  # with nobody, besides a keyframe interval in which the quiet sizes are learnt
+_RECALLED_FOR = 120.0  # after a sleep; by then the light, and so the noise, may be different
 _SPACING = 0.9  # between checks, at least
 _LONGEST_GOP, _LONGEST_BLIND_GOP = 10.5, 2.2  # the latter where sizes would not show motion
 _STALE = 3.0  # for which a keyframe may wait for its turn
@@ -30,7 +31,7 @@ def is_drowsy(camera: CameraState, sleep: Sleep, awake_since: float, at: float) 
     state, last_seen = camera.stream, sleep.last_seen(camera.settings.id)
     has_learnt = at > max(awake_since, last_seen) + _learning(state)
     return (
-        (has_learnt or (last_seen < state.last_empty and _may_recall(state, at)))
+        (has_learnt or (last_seen < state.recall_from and _may_recall(state, at)))
         and state.keyframe_interval <= _longest_gop(state)
         and not is_moving(state.motion)
     )
@@ -43,10 +44,9 @@ def note_falling_asleep(state: StreamState) -> None:
 
 
 def note_waking(state: StreamState) -> None:
-    """After a short sleep the quiet sizes may have changed, and are learnt anew."""
-    state.asleep, now = False, time.monotonic()
-    if now > state.fell_asleep + _learning(state):
-        state.last_empty = now
+    state.asleep, state.woke = False, time.monotonic()
+    if state.woke > state.fell_asleep + _learning(state):  # or the quiet sizes may have changed
+        state.recall_from = state.woke
 
 
 def privacy_of(camera: Camera) -> Hashable:
@@ -93,8 +93,13 @@ def _learning(state: StreamState) -> float:
 
 
 def _may_recall(state: StreamState, at: float) -> bool:
-    """With the quiet sizes of its last sleep, a camera need not stay awake to learn them."""
-    return at < state.last_empty + _learning(state) and is_quiet_again(state.motion)
+    """With the quiet sizes of its last sleep, a camera need not stay awake to learn them. They
+    are not trusted where a whole visit could fall between two keyframes."""
+    return (
+        at < min(state.recall_from + _learning(state), state.woke + _RECALLED_FOR)
+        and state.keyframe_interval <= _LONGEST_BLIND_GOP
+        and is_quiet_again(state.motion)
+    )
 
 
 @shared
