@@ -39,9 +39,8 @@ LINGER = 6  # seconds after a row, for its late events
 NEAR = 0.25  # seconds
 HEADING = (
     "| Cameras | `sleep` | Events | Same `pts` | Near | Extra | Late, median s | Late, most s "
-    "| Awake p99 ms | Asleep | Analysed | Dropped | Reconnects | Cores | Host MiB | Verdict |\n"
-    + "| ---: " * 16
-    + "|"
+    "| Awake p99 ms | Asleep | On the CPU | Analysed | Dropped | Reconnects | Cores | Host MiB "
+    "| Verdict |\n" + "| ---: " * 17 + "|"
 )
 
 
@@ -55,6 +54,7 @@ class Heard(msgspec.Struct, gc=False):
     line: str = ""
     direction: str = ""
     asleep: bool = False
+    decoder: str | None = None
     analyzed: int = 0
     slept: int = 0
     dropped: int = 0
@@ -78,6 +78,7 @@ class Result:
     late: np.ndarray  # seconds, for these and the tracks' starts
     p99: float  # ms
     asleep: float
+    on_cpu: float  # and awake
     analyzed: float
     dropped: float
     reconnects: int
@@ -99,7 +100,8 @@ class Result:
             f"| {self.cameras} | {self.mode} | {self.events} | {self.same:.1%} | {self.near:.1%} "
             f"| {self.extra:.1%} | {_percentile(self.late, 50):.2f} "
             f"| {_percentile(self.late, 100):.2f} | {self.p99:.0f} | {self.asleep:.0%} "
-            f"| {self.analyzed:.0%} | {self.dropped:.1%} | {self.reconnects} | {self.cores:.2f} "
+            f"| {self.on_cpu:.1%} | {self.analyzed:.0%} | {self.dropped:.1%} "
+            f"| {self.reconnects} | {self.cores:.2f} "
             f"| {self.host_mib:.0f} | {verdict if self.events else 'no events'} |"
         )
 
@@ -132,7 +134,7 @@ class Row:
         self._decode = msgspec.json.Decoder(Heard).decode
         self._frames = defaultdict(list)  # by camera: received, time, pts, ...
         self._events, self._statuses = defaultdict(list), {}
-        self._asleep: list[bool] = []
+        self._states: list[tuple[bool, bool]] = []  # asleep, and awake on the CPU
 
     def measure(self, mode: str, seconds: float, settle: float) -> Result:
         clip, names, deadline = self._cameras.clip, self._cameras.names, time.time() + 120
@@ -141,11 +143,11 @@ class Row:
         if starved := len(names) - len(self._frames):
             print(f"{starved} cameras have given no frame", flush=True)
         self._listen(settle)
-        process, self._asleep = psutil.Process(self._daemon.process.pid), []
+        process, self._states = psutil.Process(self._daemon.process.pid), []
         begin, cpu, before = time.time(), sum(process.cpu_times()[:2]), self._totals()
         self._listen(seconds)
         end, cpu = time.time(), sum(process.cpu_times()[:2]) - cpu
-        (analyzed, slept, dropped), asleep = self._totals() - before, np.mean(self._asleep)
+        (analyzed, slept, dropped), states = self._totals() - before, np.mean(self._states, axis=0)
         interval = len(clip) / len(clip.keyframes) / clip.rate
         self._listen(LINGER + interval)
         scores = [self._score(name, begin, end) for name in names]
@@ -159,7 +161,7 @@ class Row:
             *(count.sum() / max(expected.sum(), 1) for count in (same, near, extra)),
             late,
             1000 * _percentile(delays, 99),
-            asleep,
+            *states,
             *(count / max(analyzed + slept + dropped, 1) for count in (analyzed, dropped)),
             sum(status.reconnects for status in self._statuses.values()),
             cpu / (end - begin),
@@ -216,7 +218,8 @@ class Row:
                     self._events[message.camera].append((now, message))
                 elif message.type == "status":
                     self._statuses[message.camera] = message
-                    self._asleep.append(message.asleep)
+                    on_cpu = message.decoder == "cpu" and not message.asleep
+                    self._states.append((message.asleep, on_cpu))
 
 
 def _percentile(values: np.ndarray, rank: float) -> float:
