@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import uuid
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -119,6 +120,19 @@ def test_a_decoder_that_stays_idle_is_closed(monkeypatch):
     monkeypatch.setattr(pool, "_IDLE_FOR", 0)
     decoders.close_idle()
     assert decoders.take(kind_of(old), Stream("h264"), print) is not old
+
+
+def test_the_more_decoders_are_in_use_the_rarer_are_closings(monkeypatch):
+    decoders, now = DecoderPool([Hardware, Software]), [0.0]
+    monkeypatch.setattr(pool, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    cameras = [camera(decoders) for _ in range(13)]
+    for _ in range(3):
+        decoders.give_back(cameras.pop())
+    left = []
+    for now[0] in 1000, 1019, 1021:
+        decoders.close_idle()
+        left.append(len(decoders._limited))
+    assert left == [12, 12, 11]
 
 
 def test_a_camera_that_queues_to_open_a_decoder_takes_an_idle_one_for_its_sps():

@@ -11,13 +11,15 @@ import pytest
 
 from analyticsd.decode import nvdec
 from analyticsd.decode.base import Surface
+from analyticsd.decode.pool import DecoderPool
 from analyticsd.decode.software import SoftwareDecoder, to_yuv
 from analyticsd.inference.cpu.uploader import HostMemory
 from analyticsd.ingest import fast_path, lag, loop
 from analyticsd.ingest.batcher import Batcher, FrameQueue
-from analyticsd.ingest.connection import Connection
+from analyticsd.ingest.connection import Connection, Sleep
 from analyticsd.ingest.fast_path import FastPath, compile_ahead
 from analyticsd.ingest.frame_maker import FrameMaker
+from analyticsd.ingest.overflow import Strain
 from analyticsd.ingest.rtsp.source import RtspSource
 from analyticsd.ingest.supervisor import Supervisor
 from bench.rig import wait_for
@@ -299,3 +301,26 @@ def test_stalls_and_their_bursts_leave_pts_on_the_cameras_clock(
     steps = np.diff(stamps) * 15
     assert steps == pytest.approx(steps.round(), abs=0.02)
     assert (steps.round() % len(PAN) == np.diff(numbers) % len(PAN)).all()
+
+
+def test_a_camera_that_moves_to_the_cpu_loses_no_frame_and_leaves_its_decoder_open(
+    rig, toy_models, tmp_path, monkeypatch
+):
+    class Hardware(SoftwareDecoder):
+        name = "nvdec"
+
+    compile_ahead()
+    device, strained = device_for(toy_models, "cpu"), []
+    monkeypatch.setattr(Strain, "should_move", lambda *_: bool(strained))
+    rig.play(clip := clips.write_clip(tmp_path / "a.mp4", PAN), "a")
+    number, pool = numbering(clip, device), DecoderPool([Hardware, SoftwareDecoder])
+    with connected(rig.url("a"), device, Sleep(pool, lambda _: False, lambda _: 0)) as both:
+        camera, take = both
+        numbers, dropped = [number(take()) for _ in range(40)][-1:], camera.dropped
+        strained.append(camera.decoder)
+        numbers += [number(take()) for _ in range(150)]
+        assert (strained, camera.decoder) == (["nvdec"], "cpu")
+        assert set(np.diff(numbers) % len(PAN)) == {1} or camera.dropped > dropped
+        [[idle]] = pool._idle.values()
+        assert type(idle.chain.decoder) is Hardware and not idle.chain.displaced
+        assert 40 <= idle.chain.numbered < camera.stream.units and not camera.damaged

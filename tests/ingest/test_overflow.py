@@ -76,6 +76,20 @@ def test_a_move_is_cancelled_if_the_cores_are_taken_before_the_keyframe(monkeypa
     assert verdicts == [False, True, True, False]
 
 
+@pytest.mark.parametrize(("on_the_cpu", "has_room"), [(0.3, True), (0.9, False)])
+def test_none_follows_a_camera_that_waits_on_the_cpu_too(idle, on_the_cpu, has_room):
+    strain, start = Strain(spare := Overflow(Batcher())), time.monotonic()
+    for second in 1, 2:
+        strain.add(0.9)
+        moves = strain.should_move(start + second)
+    strain.watch_cpu(start + 2.1)
+    assert moves and spare.has_room(start + 2.6)
+    for second in 3, 4:
+        strain.add(on_the_cpu)
+        strain.watch_cpu(start + second)
+    assert spare.has_room(start + 4) == has_room
+
+
 @pytest.mark.parametrize(
     ("busy", "overloads", "expected"),
     [(0.2, "011100", "001111"), (0.2, "010100", "000000"), (0.03, "011111", "000000")],

@@ -1,5 +1,6 @@
 """Bounds the hardware decoders that are open, and passes idle ones from camera to camera."""
 
+import copy
 import time
 import weakref
 from collections import defaultdict, deque
@@ -14,7 +15,7 @@ from analyticsd.decode.slots import Slots
 
 _RESERVE = 32  # idle decoders that are left for cameras that wake
 _IDLE_FOR = 300.0  # seconds, after which one is closed
-_BETWEEN_CLOSINGS = 2.0  # seconds, since each takes 0.18 s of the driver
+_BETWEEN_CLOSINGS = 2.0  # seconds, for each one in use, since a closing stops them all for 0.18 s
 
 
 class Kind(NamedTuple):
@@ -85,6 +86,13 @@ class DecoderPool:
             self._idle[kind_of(chain)].append(_Idle(chain, time.monotonic()))
         self.close_idle()
 
+    def displace(self, chain: DecoderChain) -> None:
+        """Moves a stream to its next decoder, and keeps the one that it leaves. Closing that would
+        put the other cameras behind, and so make them move too."""
+        left = copy.copy(chain)
+        chain.displace()
+        self._idle[kind_of(left)].append(_Idle(left, time.monotonic()))
+
     def forget(self, kind: Kind) -> None:
         """Closes the one that a camera would have taken, had it not gone while it slept."""
         with suppress(IndexError):
@@ -93,7 +101,8 @@ class DecoderPool:
     def close_idle(self) -> None:
         """For sleeping cameras to call now and then."""
         if (now := time.monotonic()) >= self._next_closing:
-            self._next_closing = now + _BETWEEN_CLOSINGS
+            in_use = len(self._limited) - sum(map(len, self._idle.copy().values()))
+            self._next_closing = now + _BETWEEN_CLOSINGS * max(in_use, 1)
             self._close_one(lambda idle: idle.since < now - _IDLE_FOR)
 
     def _close_one(self, fits: Callable[[_Idle], bool]) -> bool:

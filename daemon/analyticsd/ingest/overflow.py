@@ -18,7 +18,7 @@ _RESERVE = 0.25  # of the cores stay idle: with fewer, the batch loop loses more
 _BEHIND = 0.02  # of the frames are dropped, when the batch loop is the limit
 _STALE = 5.0  # seconds; a mean over more than this says little about now
 _CROWD, _WITHIN = 4, 5.0  # so many decoders, opened within so many seconds, hold up all the others
-_CALM = 3.0  # seconds after a crowd, for the others to catch up
+_CALM = 3.0  # seconds with no move after a crowd, for the others to catch up
 
 
 class Strain:
@@ -55,6 +55,13 @@ class Strain:
             self._overloaded_since = min(self._overloaded_since, now)
         return now < self._back
 
+    def watch_cpu(self, now: float) -> None:
+        """For a camera that has had to leave NVDEC. If it still waits, no more should follow it."""
+        if self._scheduled:  # so far it has waited for NVDEC
+            self._scheduled, self._since, self._decoding, self._strikes = False, now, 0.0, 0
+        if self._overflow and self.is_lasting(now):
+            self._overflow.note_full(now)
+
     def should_move(self, now: float) -> bool:
         """A move waits for a keyframe, and is cancelled if by then the CPU is busy."""
         if overflow := self._overflow:
@@ -78,6 +85,10 @@ class Overflow:
         self._opened.append(now)
         if len(self._opened) == _CROWD and now < self._opened[0] + _WITHIN:
             self._next_move = now + _CALM
+
+    def note_full(self, now: float) -> None:
+        """The cores that cameras may use are taken, though others may be idle."""
+        self._next_move = now + _CALM
 
     def has_room(self, now: float) -> bool:
         """True schedules one camera to move."""

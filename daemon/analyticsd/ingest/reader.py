@@ -276,7 +276,8 @@ class Reader:
             return False
         unit.number = int(state.units)
         if unit.keyframe and self._must_leave_nvdec(now):
-            chain.displace()
+            chain.numbered, chain.privacy = unit.number, privacy_of(self._camera.settings)
+            self._pool.displace(chain)
         elif flush:
             chain.decoder.flush()
         return True
@@ -350,8 +351,10 @@ class Reader:
         self._update_settings()
         state.reorders = self._chain.decoder.reorders
         state.batch_wait = self._connection.batcher.wait if self._connection else 0
-        if self._chain.displaced and self._strain.gives_way(now, overloaded=state.batch_wait > 0):
-            state.batch_wait = math.inf  # so it decodes only keyframes
+        if self._chain.displaced:
+            self._strain.watch_cpu(now)
+            if self._strain.gives_way(now, overloaded=state.batch_wait > 0):
+                state.batch_wait = math.inf  # so it decodes only keyframes
         if state.live and state.fruitless > 1 and now - state.fruitless_since > camera.timeout:
             raise ProtocolError("packets arrive, but no frame comes of them")
         patience = max(camera.timeout, _KEYFRAME_PATIENCE)
