@@ -1,5 +1,4 @@
 import os
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -28,7 +27,7 @@ def test_the_core_is_for_the_chosen_threads_until_it_is_closed(enough_cores):
 
         cores()
         with closing(PythonCore()) as core:
-            core.reserve([threading.get_native_id()])
+            core.reserve()
             ours, theirs = cores()
         assert len(ours) == 1 and theirs == ALLOWED - ours
         assert cores() == (ALLOWED, ALLOWED)
@@ -46,7 +45,7 @@ def test_a_route_leads_to_the_other_cores_and_back(enough_cores):
 
 def test_a_thread_that_was_started_on_the_core_can_leave_it(enough_cores):
     def start_another():
-        core.reserve([threading.get_native_id()])
+        core.reserve()
         with ThreadPoolExecutor(1, initializer=follow_main_thread) as another:
             return os.sched_getaffinity(0), another.submit(os.sched_getaffinity, 0).result()
 
@@ -67,6 +66,6 @@ def test_no_core_is_claimed_twice(enough_cores):
 def test_threads_stay_free_with_few_cores_or_where_none_is_wanted(monkeypatch, wanted):
     monkeypatch.setattr(affinity, "_LEAST_CORES", len(ALLOWED) + wanted)
     with closing(PythonCore(wanted)) as core:
-        core.reserve([threading.get_native_id()])
+        core.reserve()
         compiled_move_to(core.route.back)
         assert os.sched_getaffinity(0) == ALLOWED

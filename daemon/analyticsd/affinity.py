@@ -7,7 +7,7 @@ Python then runs at little more than half its speed.
 import os
 import random
 import socket
-from collections.abc import Collection
+import threading
 from contextlib import suppress
 from typing import Annotated
 
@@ -54,10 +54,10 @@ class PythonCore:
         if self._core:
             self.route.away, self.route.back = _as_set(self._others), _as_set(self._core)
 
-    def reserve(self, threads: Collection[int | None]) -> None:
-        """For these threads, by their native ids, and any that they start."""
+    def reserve(self) -> None:
+        """For this thread, and any that it starts."""
         for thread in _threads() if self._core else ():
-            _move(thread, self._core if thread in threads else self._others)
+            _move(thread, self._core if thread == threading.get_native_id() else self._others)
 
     def close(self) -> None:
         for thread in _threads() if self._core else ():

@@ -152,7 +152,7 @@ class Pipeline:
         wanted = self.device.name != "cpu" and total_fps(config.cameras) > MANY_FPS
         if wanted and not self._core:
             self._core = PythonCore()
-            self._core.reserve([threading.get_native_id()])
+            self._core.reserve()
         elif self._core and not wanted:
             self._core.close()
             self._core = None

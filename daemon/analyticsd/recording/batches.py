@@ -58,7 +58,7 @@ class Batches:
         core = PythonCore(wanted=bool(device.nvdec) and not self._loader.makes_pictures)
         decoders = Decoders(self._files, self._open, device, core.route)
         with closing(core), closing(decoders), closing(self):
-            core.reserve([threading.get_native_id()])
+            core.reserve()
             with closing(Ahead("classify", partial(classified, self._loader, decoders))) as ready:
                 for batch in ready.items(self.stopping):
                     yield from self._analyze(batch)
