@@ -5,7 +5,7 @@ import pytest
 
 from analyticsd.ingest import overflow
 from analyticsd.ingest.batcher import DEPTH, Batcher, FrameQueue
-from analyticsd.ingest.overflow import Overflow, Strain
+from analyticsd.ingest.overflow import GivingWay, Overflow, Strain
 from tests.support.loading import state_of
 
 
@@ -88,6 +88,10 @@ def test_none_follows_a_camera_that_waits_on_the_cpu_too(idle, on_the_cpu, has_r
         strain.add(on_the_cpu)
         strain.watch_cpu(start + second)
     assert spare.has_room(start + 4) == has_room
+    for _ in range(4):
+        spare.note_opened(start + 5)
+    assert any(spare.has_room(start + second) for second in range(10, 60)) == has_room
+    assert any(spare.has_room(start + second) for second in range(400, 402))
 
 
 @pytest.mark.parametrize(
@@ -97,10 +101,8 @@ def test_none_follows_a_camera_that_waits_on_the_cpu_too(idle, on_the_cpu, has_r
 def test_a_costly_camera_on_the_cpu_gives_way_to_a_lasting_overload(
     monkeypatch, busy, overloads, expected
 ):
-    """However long it waits for its turn."""
     monkeypatch.setattr(time, "thread_time", itertools.count(100, busy).__next__)
-    strain, start, verdicts = Strain(None), time.monotonic(), ""
+    giving_way, start, verdicts = GivingWay(), time.monotonic(), ""
     for second, overloaded in enumerate(overloads, 1):
-        strain.add(0.9)
-        verdicts += str(int(strain.gives_way(start + second, overloaded == "1")))
-    assert verdicts == expected and not strain.gives_way(start + 30, False)
+        verdicts += str(int(giving_way.is_due(start + second, overloaded == "1")))
+    assert verdicts == expected and not giving_way.is_due(start + 30, False)

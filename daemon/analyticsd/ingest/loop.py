@@ -105,8 +105,9 @@ def _run(
         if await_unit(source) != WHOLE:
             return NEEDS_PYTHON
         familiar = loop.takes_keyframes and unit.parameters == loop.parameters
-        may_sleep = state.heard < state.recall_from + _ASKS_FOR
-        if unit.keyframe and (may_sleep or not familiar or step.needs_flush(state, unit.idr)):
+        if unit.keyframe and (
+            may_sleep_early(state) or not familiar or step.needs_flush(state, unit.idr)
+        ):
             return NEEDS_PYTHON
         free = release_free(buffers)
         if needs_a_buffer(loop, buffers, free):
@@ -122,6 +123,11 @@ def _run(
         decode_in_turn(loop, state, data, turns, buffers)
         loop.decoding += libc.now(loop.now, libc.MONOTONIC) - state.heard
     return TIME_IS_UP
+
+
+@compiled
+def may_sleep_early(state: StreamState) -> bool:
+    return state.heard < state.recall_from + _ASKS_FOR
 
 
 @blocking

@@ -20,6 +20,7 @@ class Motion(Record):
     level: float  # the running mean
     limit: float
     quiet_limit: float  # when the camera last slept; 0 until this stream has
+    last_stir: float  # the pts of the last unit at which either limit was passed, or of a wake
     is_telling: bool  # false where noise or a constant bit rate would hide someone
     after_keyframe: bool
     # The present window:
@@ -41,6 +42,8 @@ def note_size(motion: Motion, size: int, keyframe: bool, pts: float) -> None:
         motion.level += _GAIN * (change - motion.level)
         motion.peak, motion.total = max(motion.peak, motion.level), motion.total + change
     motion.after_keyframe = keyframe
+    if motion.level >= min(motion.limit, motion.quiet_limit):
+        motion.last_stir = pts
     if keyframe and pts - motion.start > _WINDOW:
         limit = _RISE * motion.peak + _LEAST * size
         motion.limit, motion.last_limit = min(limit, motion.last_limit), limit

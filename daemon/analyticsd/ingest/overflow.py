@@ -19,16 +19,15 @@ _BEHIND = 0.02  # of the frames are dropped, when the batch loop is the limit
 _STALE = 5.0  # seconds; a mean over more than this says little about now
 _CROWD, _WITHIN = 4, 5.0  # so many decoders, opened within so many seconds, hold up all the others
 _CALM = 3.0  # seconds with no move after a crowd, for the others to catch up
+_FULL = 300.0  # seconds with none after the cores were full; a lull would let in too many
 
 
 class Strain:
-    """Whether one camera has kept waiting for its decoder, and what it does about that."""
+    """Whether one camera has kept waiting for its decoder, and so should move."""
 
     def __init__(self, overflow: "Overflow | None") -> None:
         self._overflow, self._scheduled = overflow, False
-        self._overloaded_since, self._back = math.inf, 0.0
         self._since, self._decoding, self._strikes = time.monotonic(), 0.0, 0
-        self._cores, self._cpu_since, self._cpu = 0.0, -math.inf, 0.0
 
     def add(self, decoding: float) -> None:
         self._decoding += decoding
@@ -39,21 +38,6 @@ class Strain:
             self._strikes = self._strikes + 1 if share > _SATURATED else 0
             self._since, self._decoding = now, 0.0
         return self._strikes >= 2
-
-    def gives_way(self, now: float, overloaded: bool) -> bool:
-        """On the thread of a camera that has had to leave NVDEC. If it is costly to decode, each
-        frame that it adds takes two from an overloaded batch loop."""
-        if now - self._cpu_since > _SAMPLE:  # CPU time, since under overload every camera waits
-            cpu = time.thread_time()
-            self._cores = (cpu - self._cpu) / (now - self._cpu_since)
-            self._cpu_since, self._cpu = now, cpu
-        if not overloaded:
-            self._overloaded_since = math.inf
-        elif now > self._overloaded_since + _SAMPLE and (self._cores > _COSTLY or now < self._back):
-            self._back = now + random.uniform(*_AWAY)
-        else:
-            self._overloaded_since = min(self._overloaded_since, now)
-        return now < self._back
 
     def watch_cpu(self, now: float) -> None:
         """For a camera that has had to leave NVDEC. If it still waits, no more should follow it."""
@@ -70,6 +54,29 @@ class Strain:
         return self._scheduled
 
 
+class GivingWay:
+    """Whether a camera that has had to leave NVDEC should decode only keyframes. If it is costly
+    to decode, each frame that it adds takes two from an overloaded batch loop."""
+
+    def __init__(self) -> None:
+        self._overloaded_since, self._back = math.inf, 0.0
+        self._cores, self._cpu_since, self._cpu = 0.0, -math.inf, 0.0
+
+    def is_due(self, now: float, overloaded: bool) -> bool:
+        """On the camera's thread."""
+        if now - self._cpu_since > _SAMPLE:  # CPU time, since under overload every camera waits
+            cpu = time.thread_time()
+            self._cores = (cpu - self._cpu) / (now - self._cpu_since)
+            self._cpu_since, self._cpu = now, cpu
+        if not overloaded:
+            self._overloaded_since = math.inf
+        elif now > self._overloaded_since + _SAMPLE and (self._cores > _COSTLY or now < self._back):
+            self._back = now + random.uniform(*_AWAY)
+        else:
+            self._overloaded_since = min(self._overloaded_since, now)
+        return now < self._back
+
+
 class Overflow:
     """A camera moves back only when it reconnects or has slept, so none can flap."""
 
@@ -84,11 +91,11 @@ class Overflow:
         """A camera has had its first frame from NVDEC."""
         self._opened.append(now)
         if len(self._opened) == _CROWD and now < self._opened[0] + _WITHIN:
-            self._next_move = now + _CALM
+            self._next_move = max(self._next_move, now + _CALM)
 
     def note_full(self, now: float) -> None:
         """The cores that cameras may use are taken, though others may be idle."""
-        self._next_move = now + _CALM
+        self._next_move = now + _FULL
 
     def has_room(self, now: float) -> bool:
         """True schedules one camera to move."""

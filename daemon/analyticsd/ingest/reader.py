@@ -31,9 +31,11 @@ from analyticsd.ingest.fast_path import (
 )
 from analyticsd.ingest.ffmpeg import is_file
 from analyticsd.ingest.frame_maker import FrameMaker
-from analyticsd.ingest.overflow import Strain
+from analyticsd.ingest.overflow import GivingWay, Strain
 from analyticsd.ingest.rtsp.source import RtspSource
 from analyticsd.ingest.runs import Run, RunDecoder, in_runs
+from analyticsd.ingest.sleep.fast_catch_up import FastCatchUp
+from analyticsd.ingest.sleep.fast_sleep import Remainder
 from analyticsd.ingest.sleep.onset import Onset, usual_picture
 from analyticsd.ingest.sleep.policy import is_drowsy, privacy_of
 from analyticsd.ingest.sleep.sleeper import Sleeper
@@ -78,6 +80,7 @@ class Reader:
         self._last_alone = 0  # a unit's number
         self._parameters: int | None = None  # of the last keyframe that Python decoded
         self._strain = Strain(connection.overflow if connection else None)
+        self._giving_way = GivingWay()
 
     def frames(self) -> Generator[Frame, None, None]:
         """Ends with the stream. Raises `CameraError`."""
@@ -197,18 +200,21 @@ class Reader:
         if not (drowsy and self._connection and is_idr(unit, self._stream)):
             return False
         like = usual_picture(source, self._fast, self._chain, unit)
-        onset = Onset(self._maker, self._connection, self._chain, like)
-        del self._chain, like
         self._fast, self._parameters, self._is_live = None, None, False
         unit.idr, self._idle_since = True, time.monotonic()
-        sleeper = onset.sleep(source, unit, self._update_settings, self.cancelled)
-        if isinstance(sleeper, Sleeper):
-            self._sleeper = sleeper
-        elif sleeper:
+        start: AccessUnit | Remainder | None = unit
+        while start:
+            onset = Onset(self._maker, self._connection, self._chain, like)
+            del self._chain, like
+            woken = onset.sleep(source, start, self._update_settings, self.cancelled)
+            if not isinstance(woken, FastCatchUp):
+                self._sleeper = woken
+                break
             silent_since, self._idle_since = self._idle_since, None
             self._awake_since = time.monotonic()  # its quiet while it catches up counts too
-            self._chain = sleeper.finish(self._update_settings)
-            self._idle_since = silent_since
+            start, like = woken.finish(self._update_settings), woken.like
+            self._chain, self._idle_since = woken.chain, silent_since
+            del woken
         return True
 
     def _keep(self, sleeper: Sleeper, source: Source, unit: AccessUnit) -> None:
@@ -353,7 +359,7 @@ class Reader:
         state.batch_wait = self._connection.batcher.wait if self._connection else 0
         if self._chain.displaced:
             self._strain.watch_cpu(now)
-            if self._strain.gives_way(now, overloaded=state.batch_wait > 0):
+            if self._giving_way.is_due(now, overloaded=state.batch_wait > 0):
                 state.batch_wait = math.inf  # so it decodes only keyframes
         if state.live and state.fruitless > 1 and now - state.fruitless_since > camera.timeout:
             raise ProtocolError("packets arrive, but no frame comes of them")

@@ -69,7 +69,7 @@ class StreamState(Record):
 
     fell_asleep: float  # these three are on the monotonic clock
     woke: float
-    recall_from: float  # when a lasting sleep ended; or its last track, from the analysis thread
+    recall_from: float  # when it woke; or when its last track ended, from the analysis thread
     asleep: bool
     slept: int
     decoded: int

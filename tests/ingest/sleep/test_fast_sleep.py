@@ -1,4 +1,5 @@
 import itertools
+import math
 import time
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -14,7 +15,10 @@ from analyticsd.decode.software import SoftwareDecoder
 from analyticsd.ingest import fast_path
 from analyticsd.ingest.connection import Sleep
 from analyticsd.ingest.semaphore import BACK_TO_PYTHON, Waiter, turn
-from analyticsd.ingest.sleep import catch_up, checkers, fast_catch_up, fast_sleep, onset, policy
+from analyticsd.ingest.sleep import catch_up, checkers, fast_sleep, onset, policy
+from analyticsd.ingest.sleep.catch_up_loop import Position
+from analyticsd.ingest.sleep.fast_sleep import remainder_of
+from analyticsd.ingest.sleep.keeping import Gathered, Packet
 from tests.ingest.test_fast_path import connected, numbering
 from tests.ingest.test_reader import PAN
 from tests.support import clips
@@ -35,9 +39,9 @@ def asleep(rig, toy_models, tmp_path):
 
         clip = clips.write_clip(tmp_path / "a.mp4", PAN, codec, **options or {})
         camera = SimpleNamespace(allowed=True, is_check=is_check, number=numbering(clip, device))
-        camera.pool = DecoderPool([SoftwareDecoder])
+        camera.pool, camera.last_seen = DecoderPool([SoftwareDecoder]), 0
         rig.play(clip, "a")
-        sleep = Sleep(camera.pool, lambda _: camera.allowed, lambda _: 0)
+        sleep = Sleep(camera.pool, lambda _: camera.allowed, lambda _: camera.last_seen)
         with connected(rig.url("a"), device, sleep, **settings) as (camera.state, take):
             assert any(is_check() for _ in range(600))
             camera.take = take
@@ -102,12 +106,13 @@ def test_what_has_no_room_is_still_read_and_is_counted(asleep, monkeypatch):
 
 
 def test_new_parameters_and_settings_are_taken_while_it_catches_up(asleep, monkeypatch):
-    def other_parameters(**fields):
-        return new(**fields | {"parameters": fields["parameters"] + 1})
+    def other_parameters(slept):
+        (position := original(slept)).parameters += 1
+        return position
 
-    new = fast_catch_up.Position.new
+    original = fast_sleep.FastSleep.position.fget
     monkeypatch.setattr(catch_up, "_GRACE", 60)
-    monkeypatch.setattr(fast_catch_up.Position, "new", other_parameters)
+    monkeypatch.setattr(fast_sleep.FastSleep, "position", property(other_parameters))
     with asleep() as camera:
         assert camera.is_check(someone=True)
         camera.state.settings = replace(camera.state.settings, max_fps=60)
@@ -187,12 +192,40 @@ def test_it_sleeps_at_the_first_keyframe_after_its_last_track_ends(asleep, monke
         monkeypatch.setattr(policy, "QUIET", 60)
         monkeypatch.setattr(fast_path, "LONGEST_RUN", 60)
         assert camera.is_check(someone=True)
-        camera.allowed = True
+        camera.allowed, camera.last_seen = True, math.inf
         assert not any(camera.is_check() for _ in range(100))
-        stream = camera.state.stream
+        stream, camera.last_seen = camera.state.stream, 0
         stream.recall_from, left = time.monotonic(), stream.clock.latest
         assert any(camera.is_check() for _ in range(100))
         assert camera.checked.pts - left <= stream.keyframe_interval + 0.1
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_it_sleeps_again_before_it_has_caught_up_and_loses_nothing(asleep, monkeypatch, codec):
+    monkeypatch.setattr(catch_up, "_GRACE", 60)
+    with asleep(codec) as camera:
+        assert all(camera.is_check() for _ in range(4))
+        assert camera.is_check(someone=True)
+        woken_at, camera.allowed = camera.state.stream.clock.latest, True
+        time.sleep(2)
+        stamps = []
+        while not (frame := camera.take()).check:
+            stamps.append(frame.pts)
+        assert woken_at < frame.pts <= woken_at + 1.01 < camera.state.stream.clock.latest - 0.5
+        assert np.diff([*stamps, frame.pts]) == pytest.approx(1 / 30, abs=1e-3)
+        camera.checked = frame
+        frame.check.answer(False)
+        assert_catches_up(camera)
+
+
+def test_a_remainder_starts_at_the_next_packet_and_has_a_limit(monkeypatch):
+    kept = Gathered(Packet.table(4), np.arange(20, dtype=np.uint8))
+    kept.packets["start"], kept.packets["end"] = [0, 3, 7, 9], [3, 7, 9, 20]
+    (packets, data), position = remainder_of(kept, given := Position.new(done=1, count=3, hevc=1))
+    assert [data[p.start : p.end].tolist() for p in packets[:2]] == [[3, 4, 5, 6], [7, 8]]
+    assert (position.done, position.count, position.hevc) == (0, 2, True)
+    monkeypatch.setattr(fast_sleep, "WAKE_BYTES", 5)
+    assert remainder_of(kept, given) is None
 
 
 def test_a_long_wait_for_a_shared_decoder_does_not_wake_a_camera(asleep):

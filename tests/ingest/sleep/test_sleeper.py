@@ -20,6 +20,7 @@ from analyticsd.ingest import batcher, step
 from analyticsd.ingest.batcher import Batcher, FrameQueue
 from analyticsd.ingest.connection import Connection, Sleep
 from analyticsd.ingest.frame_maker import FrameMaker
+from analyticsd.ingest.motion import note_size
 from analyticsd.ingest.sleep import backlog, catch_up, policy
 from analyticsd.ingest.sleep.keeping import Gathered, Packet
 from analyticsd.ingest.sleep.onset import Onset
@@ -117,7 +118,7 @@ def _patient(monkeypatch):
     ("codec", "options"),
     [("h264", ""), ("h264", "bframes=2"), ("hevc", "bframes=2:rc-lookahead=3")],
 )
-def test_two_cameras_share_a_decoder_and_catch_up_from_their_recall_from_keyframe(codec, options):
+def test_two_cameras_share_a_decoder_and_catch_up_from_their_last_empty_keyframe(codec, options):
     opened = []
     pool = DecoderPool([lambda stream: opened.append(1) or SoftwareDecoder(stream)])
     a, b = (
@@ -317,13 +318,35 @@ def test_it_is_drowsy_when_its_last_track_ends_if_the_sizes_are_as_in_its_last_s
     assert is_drowsy(camera, sleep, 9, 10) == drowsy
 
 
-@pytest.mark.parametrize(("slept", "drowsy"), [(60, True), (1, False)])
-def test_woken_for_nobody_it_sleeps_again_at_once_unless_it_keeps_waking(slept, drowsy):
+@pytest.mark.parametrize(
+    ("slept", "visited", "recalls"), [(60, False, True), (1, True, True), (1, False, False)]
+)
+def test_it_sleeps_again_at_once_and_recalls_its_sizes_unless_it_keeps_waking_for_nobody(
+    slept, visited, recalls
+):
     camera, sleep = state_of("a"), Sleep(None, lambda _: True, lambda _: -99)
     state, camera.stream.motion.quiet_limit = camera.stream, 800
     policy.note_falling_asleep(state)
     state.fell_asleep -= slept
     policy.note_waking(state)
-    assert is_drowsy(camera, sleep, state.fell_asleep + slept, time.monotonic() + 0.5) == drowsy
+    state.recall_from += visited * 0.1
+    assert is_drowsy(camera, sleep, state.woke, time.monotonic() + 0.5)
     policy.note_falling_asleep(state)
-    assert (state.motion.limit == 800) == drowsy
+    assert (state.motion.limit == 800) == recalls
+
+
+@pytest.mark.parametrize(
+    ("pts", "large", "interval", "quiet"),
+    [(12, None, 1, True), (12, 11, 1, True), (12, 13, 1, False), (10.5, None, 1, False),
+     (12, None, 4, False)],
+    ids=["quiet", "motion before", "motion after", "too old to be checked", "long GOPs"],
+)  # fmt: skip
+def test_it_sleeps_on_a_backlog_only_if_none_of_it_would_have_woken_it(pts, large, interval, quiet):
+    state = step.new_state()
+    state.clock.latest, state.motion.quiet_limit = 10, 800
+    policy.note_waking(state)
+    assert not policy.is_quiet_from(state, 10)
+    for now in np.arange(101, 141) / 10:
+        note_size(state.motion, 3000 if now == large else 500, False, now)
+    state.clock.latest, state.keyframe_interval = 14, interval
+    assert policy.is_quiet_from(state, pts) == quiet

@@ -11,11 +11,13 @@ from analyticsd.ingest import libc, loop, semaphore, step
 from analyticsd.ingest.loop import NEEDS_A_BUFFER, NEEDS_PYTHON, TIME_IS_UP, Buffer, LoopState
 from analyticsd.ingest.rtsp.receiver import WHOLE, Receiver, poll_unit
 from analyticsd.ingest.sleep.keeping import Gathered, append, drop_first, time_and_finish
+from analyticsd.ingest.sleep.policy import is_quiet_from
 from analyticsd.ingest.sleep.schedule import HOPELESS, ON_THEIR_WAY, Schedule, behind
 from analyticsd.ingest.step import StreamState
 from analyticsd.jit import allocating, blocking, compiled
 from analyticsd.records import Record, Table
 
+MAY_SLEEP = NEEDS_A_BUFFER + 1  # one more reason for a run to end
 _FIRST_POLL, _LONGEST_POLL = 0.002, 0.05  # seconds, for room in the batches
 _UNITS_FOR_EACH_FRAME = 3  # at most, so that a flood leaves time to decode
 
@@ -27,6 +29,8 @@ class Position(Record):
     parameters: int  # of the keyframes while it slept
     changed: bool  # one has come with others, so keyframes need Python
     overflowed: bool  # units are being dropped, until a keyframe has room
+    drowsy: bool  # Python may soon choose sleep
+    offered: float  # the pts of the last IDR at which it could
 
 
 class Waking(NamedTuple):
@@ -80,6 +84,9 @@ def _run(
             return NEEDS_A_BUFFER
         if packet.keyframe and (position.changed or step.needs_flush(stream, packet.idr)):
             return NEEDS_PYTHON
+        if packet.idr and _should_offer_sleep(position, stream, packet.pts):
+            position.offered = packet.pts
+            return MAY_SLEEP
         position.done, pause = position.done + 1, _FIRST_POLL
         data, times = waking.kept.data[packet.start : packet.end], (now, packet.arrival, packet.pts)
         if step.admit_timed(stream, data, packet.keyframe, packet.corrupt, late > HOPELESS, *times):
@@ -100,6 +107,12 @@ def receive(stream: StreamState, source: Receiver, waking: Waking) -> bool:
         time_and_finish(stream, source)
         stream.dropped += 1
     return True
+
+
+@compiled
+def _should_offer_sleep(position: Position, stream: StreamState, pts: float) -> bool:
+    is_drowsy = position.drowsy or loop.may_sleep_early(stream)
+    return is_drowsy and pts > position.offered and is_quiet_from(stream, pts)
 
 
 @compiled

@@ -14,7 +14,7 @@ from analyticsd.ingest.rtsp.source import RtspSource
 from analyticsd.ingest.sleep import policy
 from analyticsd.ingest.sleep.checkers import CheckersByKind
 from analyticsd.ingest.sleep.fast_catch_up import FastCatchUp
-from analyticsd.ingest.sleep.fast_sleep import FastSleep
+from analyticsd.ingest.sleep.fast_sleep import FastSleep, Remainder, remainder_at
 from analyticsd.ingest.sleep.sleeper import Sleeper, Wanted
 from analyticsd.ingest.source import Source
 
@@ -52,15 +52,16 @@ class Onset:
     def sleep(
         self,
         source: Source,
-        idr: AccessUnit,
+        start: AccessUnit | Remainder,
         update: Callable[[], None],
         cancelled: threading.Event,
     ) -> Sleeper | FastCatchUp | None:
         """In compiled code, it calls `update` now and then, and returns when the camera wakes, or
         with None when it is cancelled."""
         if not self._checkers:
+            assert isinstance(start, AccessUnit)
             sleeper = Sleeper(self._maker, self._connection, self._wanted, cancelled)
-            sleeper.backlog.add(idr)
+            sleeper.backlog.add(start)
             return sleeper
 
         def may_go_on() -> bool:
@@ -71,8 +72,10 @@ class Onset:
 
         try:
             assert isinstance(source, RtspSource)
-            fast = FastSleep(self._maker, self._connection, self._checkers, self._aspect)
-            fast.sleep(source, idr, may_go_on, cancelled)
+            if isinstance(start, AccessUnit):
+                start = remainder_at(start, source, self._maker.camera.stream)
+            fast = FastSleep(self._maker, self._connection, self._checkers, self._aspect, start)
+            fast.sleep(source, may_go_on, cancelled)
         finally:
             if spare := _CHECKERS.leave(self._kind):
                 self._sleep.pool.give_back(spare)

@@ -37,16 +37,27 @@ def is_drowsy(camera: CameraState, sleep: Sleep, awake_since: float, at: float) 
     )
 
 
+@shared
+def is_quiet_from(state: StreamState, pts: float) -> bool:
+    """Whether a camera that is catching up may leave all after this IDR to its checks."""
+    return (
+        pts > max(state.motion.last_stir, state.clock.latest - _STALE)
+        and state.keyframe_interval <= _LONGEST_BLIND_GOP
+    )
+
+
 def note_falling_asleep(state: StreamState) -> None:
-    state.asleep, state.fell_asleep = True, time.monotonic()
-    if _may_recall(state, state.fell_asleep):
+    """One that keeps waking for nobody recalls nothing, since its quiet sizes may have changed."""
+    now, is_after_a_visit = time.monotonic(), state.recall_from > state.woke
+    has_rested = state.woke > state.fell_asleep + _learning(state)
+    if (is_after_a_visit or has_rested) and _may_recall(state, now):
         recall_quiet(state.motion)
+    state.asleep, state.fell_asleep = True, now
 
 
 def note_waking(state: StreamState) -> None:
-    state.asleep, state.woke = False, time.monotonic()
-    if state.woke > state.fell_asleep + _learning(state):  # or the quiet sizes may have changed
-        state.recall_from = state.woke
+    state.asleep, state.motion.last_stir = False, state.clock.latest
+    state.woke = state.recall_from = time.monotonic()
 
 
 def privacy_of(camera: Camera) -> Hashable:

@@ -25,8 +25,7 @@ class Schedule(Record):
 def behind(schedule: Schedule, stream: StreamState, pts: float, now: float) -> float:
     """In seconds, for the frame at this `pts`. It also notes the stream's lag.
 
-    It is infinite once the camera has given up. Only a live camera can fall asleep, so on a full
-    decoder every camera that woke would otherwise stay awake, and keep the decoder full.
+    It is infinite once the camera has given up, which bounds the delay on a full decoder.
     """
     stream.lag.seconds = lag = max(stream.clock.latest - pts, 0.0)
     if schedule.first_lag < 0:
