@@ -23,7 +23,7 @@ import psutil
 from bench.cameras import duration, existing, figure_from, models_of, positive
 from bench.looping_cameras import LoopingCameras
 from bench.looping_server import Clip
-from bench.measurement import REGIONS, sized_for_many
+from bench.measurement import REGIONS, FrameTimes, sized_for_many
 from bench.process import COMMAND, RunningDaemon, waiting, write_config
 from bench.simulated_cameras import with_state_in
 
@@ -132,7 +132,7 @@ class Row:
     def __init__(self, cameras: LoopingCameras, reference: Reference, daemon: RunningDaemon):
         self._cameras, self._reference, self._daemon = cameras, reference, daemon
         self._decode = msgspec.json.Decoder(Heard).decode
-        self._frames = defaultdict(list)  # by camera: received, time, pts, ...
+        self._frames = FrameTimes()
         self._events, self._statuses = defaultdict(list), {}
         self._states: list[tuple[bool, bool]] = []  # asleep, and awake on the CPU
 
@@ -175,7 +175,7 @@ class Row:
         """Events expected, same, near and extra; how late they came; and awake frames' delays."""
         cameras, clip, reference = self._cameras, self._cameras.clip, self._reference
         zero, offset = cameras.zeros[int(name)] or begin, cameras.offsets[int(name)]
-        received, times, pts = np.reshape(self._frames[name], (-1, 3)).T
+        received, times, pts = self._frames.of(name)
         first_pts = cameras.first_pts(name, times, pts)
         window = range(*(round((moment - zero) * clip.rate) for moment in (begin, end)))
         expected = {
@@ -213,7 +213,7 @@ class Row:
                 continue
             for now, payload in waiting(socket):
                 if (message := self._decode(payload)).type == "frame":
-                    self._frames[message.camera] += now, message.time, message.pts
+                    self._frames[message.camera].extend((now, message.time, message.pts))
                 elif message.type == "event":
                     self._events[message.camera].append((now, message))
                 elif message.type == "status":

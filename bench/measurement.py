@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import time
+from array import array
 from collections import Counter, defaultdict
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -42,6 +43,17 @@ class Received(msgspec.Struct):
     pts: float = 0
     decoder: str | None = None
     client: str | None = None
+
+
+class FrameTimes(defaultdict):
+    """By camera. In lists, a million floats would stop the subscriber at each collection."""
+
+    def __init__(self) -> None:
+        super().__init__(partial(array, "d"))
+
+    def of(self, camera: str) -> np.ndarray:
+        """Three rows: when each frame was received, its `time`, and its `pts`."""
+        return np.array(self[camera]).reshape(-1, 3).T
 
 
 @dataclass
@@ -87,7 +99,7 @@ class Measurement:
     ) -> None:
         pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:cores])
         self._simulator, self._document = simulator, sized_for_many(document, flags)
-        self._frames: dict[str, list[float]] = defaultdict(list)  # received, time, pts, ...
+        self._frames = FrameTimes()
         self._statuses: dict[str, Received] = {}
         self._decode, self._poller = msgspec.json.Decoder(Received).decode, zmq.Poller()
         self._gpu_before, started = gpu_mib(), time.time()
@@ -105,7 +117,7 @@ class Measurement:
             while not self._frames:
                 self._listen(0.05)
             self._running = running.pop_all()
-        self.first_result = self._frames[simulator.names[0]][0] - started
+        self.first_result = self._frames.of(simulator.names[0])[0, 0] - started
 
     def __enter__(self) -> "Measurement":
         return self
@@ -169,7 +181,7 @@ class Measurement:
 
     def _of(self, name: str, begin: float, end: float) -> tuple[tuple[int, int], np.ndarray]:
         """A camera's frames received and sent in that time, and the delays of the former."""
-        received, times, pts = np.reshape(self._frames[name], (-1, 3)).T
+        received, times, pts = self._frames.of(name)
         sent = self._simulator.sending_times(name, times, pts) if len(times) else times
         counted = (begin <= sent) & (sent < end)
         delays = np.column_stack([received - sent, received - times])[counted]
@@ -189,7 +201,7 @@ class Measurement:
             for socket, _ in ready:
                 for now, payload in waiting(socket):
                     if (message := self._decode(payload)).type == "frame":
-                        self._frames[message.camera] += now, message.time, message.pts
+                        self._frames[message.camera].extend((now, message.time, message.pts))
                     elif message.type == "status":
                         self._statuses[message.camera] = message
 

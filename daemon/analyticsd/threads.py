@@ -14,8 +14,9 @@ T = TypeVar("T")
 
 def tune_for_batches() -> None:
     """For a process that runs a batch loop."""
-    # A collection stops every thread, and finds little: imports stay, and messages hold no cycles.
-    gc.set_threshold(20_000, 2, 1000)
+    # A collection stops every thread for half a microsecond an object, and finds little. No batch
+    # makes this many, and with more a pause would outlast a frame.
+    gc.set_threshold(5000, 1, 1000)
     sys.setswitchinterval(0.001)  # a batch waits so long for a busy thread, several times over
 
 
