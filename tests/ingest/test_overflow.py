@@ -1,4 +1,3 @@
-import itertools
 import time
 
 import pytest
@@ -95,14 +94,16 @@ def test_none_follows_a_camera_that_waits_on_the_cpu_too(idle, on_the_cpu, has_r
 
 
 @pytest.mark.parametrize(
-    ("busy", "overloads", "expected"),
-    [(0.2, "011100", "001111"), (0.2, "010100", "000000"), (0.03, "011111", "000000")],
-)
-def test_a_costly_camera_on_the_cpu_gives_way_to_a_lasting_overload(
-    monkeypatch, busy, overloads, expected
+    ("height", "overloads", "expected"),
+    [(1080, "011000", "001111"), (1080, "010100", "000000"), (360, "011111", "000000"),
+     (720, "110101010101010101010101010", "011111111111111111111111111")],
+)  # fmt: skip
+def test_a_costly_camera_on_the_cpu_gives_way_while_the_batches_keep_dropping_frames(
+    height, overloads, expected
 ):
-    monkeypatch.setattr(time, "thread_time", itertools.count(100, busy).__next__)
-    giving_way, start, verdicts = GivingWay(), time.monotonic(), ""
+    giving_way, start, verdicts = GivingWay(batcher := Batcher()), time.monotonic(), ""
     for second, overloaded in enumerate(overloads, 1):
-        verdicts += str(int(giving_way.is_due(start + second, overloaded == "1")))
-    assert verdicts == expected and not giving_way.is_due(start + 30, False)
+        batcher.taken += 1000
+        batcher.dropped += 30 if overloaded == "1" else 10
+        verdicts += str(int(giving_way.is_due(start + second, height * height * 16 // 9)))
+    assert verdicts == expected and not giving_way.is_due(start + 60, 10**7)

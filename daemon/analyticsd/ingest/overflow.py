@@ -1,6 +1,5 @@
 """Moves cameras that NVDEC has no room for to spare CPU cores."""
 
-import math
 import os
 import random
 import time
@@ -10,7 +9,7 @@ from pathlib import Path
 from analyticsd.ingest.batcher import Batcher
 
 _SATURATED = 0.5  # of a camera's time spent waiting for NVDEC
-_COSTLY = 0.06  # of a core: decoding 1080p takes more, and a substream far less
+_COSTLY = 500_000  # pixels: 720p has more, and a substream fewer
 _AWAY = 3.0, 20.0  # seconds for which it then gives way; cameras must not all return at once
 _SAMPLE = 0.7  # seconds
 _BETWEEN_MOVES = 0.5  # seconds, for each to show before the next
@@ -58,34 +57,28 @@ class GivingWay:
     """Whether a camera that has had to leave NVDEC should decode only keyframes. If it is costly
     to decode, each frame that it adds takes two from an overloaded batch loop."""
 
-    def __init__(self) -> None:
-        self._overloaded_since, self._back = math.inf, 0.0
-        self._cores, self._cpu_since, self._cpu = 0.0, -math.inf, 0.0
+    def __init__(self, batcher: Batcher) -> None:
+        self._losses, self._sampled = _Losses(batcher), time.monotonic()
+        self._was_behind, self._back = False, 0.0
 
-    def is_due(self, now: float, overloaded: bool) -> bool:
-        """On the camera's thread."""
-        if now - self._cpu_since > _SAMPLE:  # CPU time, since under overload every camera waits
-            cpu = time.thread_time()
-            self._cores = (cpu - self._cpu) / (now - self._cpu_since)
-            self._cpu_since, self._cpu = now, cpu
-        if not overloaded:
-            self._overloaded_since = math.inf
-        elif now > self._overloaded_since + _SAMPLE and (self._cores > _COSTLY or now < self._back):
-            self._back = now + random.uniform(*_AWAY)
-        else:
-            self._overloaded_since = min(self._overloaded_since, now)
-        return now < self._back
+    def is_due(self, now: float, pixels: int) -> bool:
+        """One stall of the batch loop is no overload, but is a reason not to return yet."""
+        if now - self._sampled > _SAMPLE:
+            is_behind = self._losses.are_many()
+            if is_behind and (self._was_behind or now < self._back):
+                self._back = now + random.uniform(*_AWAY)
+            self._sampled, self._was_behind = now, is_behind
+        return now < self._back and pixels > _COSTLY
 
 
 class Overflow:
     """A camera moves back only when it reconnects or has slept, so none can flap."""
 
     def __init__(self, batcher: Batcher) -> None:
-        self._batcher = batcher
+        self._losses = _Losses(batcher)
         self._opened: deque[float] = deque(maxlen=_CROWD)
         self._next_move = 0.0
         self._sampled, self._idle, self._can_spare = time.monotonic(), _idle_seconds(), False
-        self._totals = batcher.taken, batcher.dropped
 
     def note_opened(self, now: float) -> None:
         """A camera has had its first frame from NVDEC."""
@@ -107,15 +100,27 @@ class Overflow:
     def can_spare(self, now: float) -> bool:
         """Whether cores are idle, and the batch loop has time for the frames that a move adds."""
         if (seconds := now - self._sampled) >= _BETWEEN_MOVES:
-            idle, (taken, dropped), batcher = self._idle, self._totals, self._batcher
-            self._sampled, self._totals = now, (batcher.taken, batcher.dropped)
-            self._idle = _idle_seconds()
+            idle, is_behind = self._idle, self._losses.are_many()
+            self._sampled, self._idle = now, _idle_seconds()
             self._can_spare = (
                 seconds < _STALE
-                and batcher.dropped - dropped <= _BEHIND * (batcher.taken - taken)
+                and not is_behind
                 and (self._idle - idle) / seconds > max(_RESERVE * len(os.sched_getaffinity(0)), 1)
             )
         return self._can_spare
+
+
+class _Losses:
+    """Of frames that were decoded, and had no room in a batch."""
+
+    def __init__(self, batcher: Batcher) -> None:
+        self._batcher, self._totals = batcher, (batcher.taken, batcher.dropped)
+
+    def are_many(self) -> bool:
+        """Since the last call."""
+        (taken, dropped), batcher = self._totals, self._batcher
+        self._totals = batcher.taken, batcher.dropped
+        return batcher.dropped - dropped > _BEHIND * (batcher.taken - taken)
 
 
 def _idle_seconds() -> float:

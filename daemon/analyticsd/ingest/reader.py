@@ -77,10 +77,11 @@ class Reader:
         self._lost_before = camera.lost_packets
         self._fast: FastPath | None = None
         self._runs = None if start is None else RunDecoder(route)
+        self._pixels = 0  # in its last picture
         self._last_alone = 0  # a unit's number
         self._parameters: int | None = None  # of the last keyframe that Python decoded
         self._strain = Strain(connection.overflow if connection else None)
-        self._giving_way = GivingWay()
+        self._giving_way = GivingWay(connection.batcher) if connection else None
 
     def frames(self) -> Generator[Frame, None, None]:
         """Ends with the stream. Raises `CameraError`."""
@@ -314,7 +315,7 @@ class Reader:
     def _note(self, surface: Surface) -> None:
         decoder, connection = self._chain.decoder, self._connection
         self._camera.decoder, first, self.has_decoded = decoder.name, not self.has_decoded, True
-        self._is_live = True
+        self._is_live, self._pixels = True, math.prod(surface.pixels.shapes[0])
         if first:  # if ours has failed, it has one try on the next connection
             own = self._camera.client == "own"
             self._camera.failures = 0 if own else min(self._camera.failures, TRIES - 1)
@@ -357,9 +358,9 @@ class Reader:
         self._update_settings()
         state.reorders = self._chain.decoder.reorders
         state.batch_wait = self._connection.batcher.wait if self._connection else 0
-        if self._chain.displaced:
+        if self._chain.displaced and self._giving_way:
             self._strain.watch_cpu(now)
-            if self._giving_way.is_due(now, overloaded=state.batch_wait > 0):
+            if self._giving_way.is_due(now, self._pixels):
                 state.batch_wait = math.inf  # so it decodes only keyframes
         if state.live and state.fruitless > 1 and now - state.fruitless_since > camera.timeout:
             raise ProtocolError("packets arrive, but no frame comes of them")
