@@ -11,13 +11,17 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+# Seconds that a batch waits for a busy thread, several times over; and for one that is `yielding`.
+_SWITCH_AFTER, _YIELD_AFTER = 0.001, 0.0002
+_yielding: set[int] = set()  # threads
+
 
 def tune_for_batches() -> None:
     """For a process that runs a batch loop."""
     # A collection stops every thread for half a microsecond an object, and finds little. No batch
     # makes this many, and with more a pause would outlast a frame.
     gc.set_threshold(5000, 1, 1000)
-    sys.setswitchinterval(0.001)  # a batch waits so long for a busy thread, several times over
+    sys.setswitchinterval(_SWITCH_AFTER)
 
 
 def in_thread(name: str, work: Callable[[], T]) -> "asyncio.Future[T]":
@@ -54,11 +58,12 @@ def poll_until(condition: Callable[[], bool]) -> None:
 
 
 def yielding(work: Callable[[], T]) -> T:
-    """For long work in pure Python, one piece at a time. A batch takes the GIL many times, and
-    would wait the whole switch interval for each."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(0.0002)
+    """For long work in pure Python, beside a batch loop."""
+    _yielding.add(threading.get_ident())
+    sys.setswitchinterval(_YIELD_AFTER)
     try:
         return work()
     finally:
-        sys.setswitchinterval(usual)
+        _yielding.remove(threading.get_ident())
+        if not _yielding:
+            sys.setswitchinterval(_SWITCH_AFTER)

@@ -16,7 +16,7 @@ from analyticsd.pipeline import Pipeline
 from analyticsd.service.manager import CameraManager
 from analyticsd.service.saving import Saver
 from analyticsd.sinks.preview import Preview
-from analyticsd.threads import in_thread
+from analyticsd.threads import in_thread, yielding
 from analyticsd.web import api, metrics
 from analyticsd.web.access import Access
 from analyticsd.web.api.call import MAX_BODY, Call, Error, Route, reply
@@ -128,7 +128,7 @@ class WebServer:
         running = self._loaded()
         device, pictures = running.pipeline.device, running.sink(Preview).encoded
         scrape = metrics.Scrape(device, running.statuses(), pictures, len(running.problems))
-        body = await in_thread("metrics", scrape.text)
+        body = await in_thread("metrics", lambda: yielding(scrape.text))
         return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
 
     async def _cameras(self, _request: web.Request) -> web.Response:
