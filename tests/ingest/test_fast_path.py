@@ -303,7 +303,7 @@ def test_stalls_and_their_bursts_leave_pts_on_the_cameras_clock(
     assert (steps.round() % len(PAN) == np.diff(numbers) % len(PAN)).all()
 
 
-def test_a_camera_that_moves_to_the_cpu_loses_no_frame_and_leaves_its_decoder_open(
+def test_a_camera_that_moves_to_the_cpu_loses_no_frame_and_its_decoder_stays_open_until_it_goes(
     rig, toy_models, tmp_path, monkeypatch
 ):
     class Hardware(SoftwareDecoder):
@@ -324,3 +324,4 @@ def test_a_camera_that_moves_to_the_cpu_loses_no_frame_and_leaves_its_decoder_op
         [[idle]] = pool._idle.values()
         assert type(idle.chain.decoder) is Hardware and not idle.chain.displaced
         assert 40 <= idle.chain.numbered < camera.stream.units and not camera.damaged
+    wait_for(lambda: not any(pool._idle.values()))

@@ -1,3 +1,4 @@
+import itertools
 import time
 
 import pytest
@@ -75,8 +76,22 @@ def test_a_move_is_cancelled_if_the_cores_are_taken_before_the_keyframe(monkeypa
     assert verdicts == [False, True, True, False]
 
 
-@pytest.mark.parametrize(("on_the_cpu", "has_room"), [(0.3, True), (0.9, False)])
-def test_none_follows_a_camera_that_waits_on_the_cpu_too(idle, on_the_cpu, has_room):
+def test_waiting_for_nvdec_to_open_says_nothing_of_the_cpu(idle):
+    strain, start = Strain(spare := Overflow(Batcher())), time.monotonic()
+    for second in 1, 2:
+        strain.add(0.9)
+        strain.is_lasting(start + second)
+    strain.watch_cpu(start + 2.1)
+    assert spare.has_room(start + 3)
+
+
+@pytest.mark.parametrize(
+    ("on_the_cpu", "working", "has_room"), [(0.3, 0.2, True), (0.9, 0.2, False), (0.9, 0.8, True)]
+)
+def test_none_follows_a_camera_that_waits_on_the_cpu_too(
+    idle, monkeypatch, on_the_cpu, working, has_room
+):
+    monkeypatch.setattr(time, "thread_time", itertools.count(100, working).__next__)
     strain, start = Strain(spare := Overflow(Batcher())), time.monotonic()
     for second in 1, 2:
         strain.add(0.9)

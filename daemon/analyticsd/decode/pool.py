@@ -86,15 +86,16 @@ class DecoderPool:
             self._idle[kind_of(chain)].append(_Idle(chain, time.monotonic()))
         self.close_idle()
 
-    def displace(self, chain: DecoderChain) -> None:
+    def displace(self, chain: DecoderChain) -> Kind:
         """Moves a stream to its next decoder, and keeps the one that it leaves. Closing that would
-        put the other cameras behind, and so make them move too."""
+        put the other cameras behind, and so make them move too. Returns what to `forget`."""
         left = copy.copy(chain)
         chain.displace()
-        self._idle[kind_of(left)].append(_Idle(left, time.monotonic()))
+        self._idle[kind := kind_of(left)].append(_Idle(left, time.monotonic()))
+        return kind
 
     def forget(self, kind: Kind) -> None:
-        """Closes the one that a camera would have taken, had it not gone while it slept."""
+        """Closes one for a camera that has gone while it slept, or after it had moved."""
         with suppress(IndexError):
             self._idle[kind].pop()
 

@@ -27,6 +27,7 @@ class Strain:
     def __init__(self, overflow: "Overflow | None") -> None:
         self._overflow, self._scheduled = overflow, False
         self._since, self._decoding, self._strikes = time.monotonic(), 0.0, 0
+        self._cpu: float | None = None  # its thread's CPU time, while it is off NVDEC
 
     def add(self, decoding: float) -> None:
         self._decoding += decoding
@@ -39,14 +40,19 @@ class Strain:
         return self._strikes >= 2
 
     def watch_cpu(self, now: float) -> None:
-        """For a camera that has had to leave NVDEC. If it still waits, no more should follow it."""
-        if self._scheduled:  # so far it has waited for NVDEC
+        """On the thread of a camera that has left NVDEC. If it still waits, none should follow."""
+        cpu = time.thread_time()
+        if self._cpu is None:  # so far it has waited for NVDEC
             self._scheduled, self._since, self._decoding, self._strikes = False, now, 0.0, 0
+        else:
+            self._decoding -= cpu - self._cpu  # its own work is no wait
+        self._cpu = cpu
         if self._overflow and self.is_lasting(now):
             self._overflow.note_full(now)
 
     def should_move(self, now: float) -> bool:
         """A move waits for a keyframe, and is cancelled if by then the CPU is busy."""
+        self._cpu = None
         if overflow := self._overflow:
             ask = overflow.can_spare if self._scheduled else overflow.has_room
             self._scheduled = self.is_lasting(now) and ask(now)

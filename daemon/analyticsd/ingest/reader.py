@@ -14,7 +14,7 @@ from analyticsd.affinity import NOWHERE, Route
 from analyticsd.decode import decoders_for
 from analyticsd.decode.base import AccessUnit, Busy, Damaged, OpenDecoder, Surface
 from analyticsd.decode.chain import DecoderChain
-from analyticsd.decode.pool import DecoderPool
+from analyticsd.decode.pool import DecoderPool, Kind
 from analyticsd.frames import Frame
 from analyticsd.inference.base import Target
 from analyticsd.ingest import h264, lag, pacing, step
@@ -77,6 +77,7 @@ class Reader:
         self._lost_before = camera.lost_packets
         self._fast: FastPath | None = None
         self._runs = None if start is None else RunDecoder(route)
+        self._parked: Kind | None = None  # the decoder that it has left in the pool, by moving
         self._pixels = 0  # in its last picture
         self._last_alone = 0  # a unit's number
         self._parameters: int | None = None  # of the last keyframe that Python decoded
@@ -133,6 +134,7 @@ class Reader:
                 self._idle_since = None
                 if source.stream is not self._stream:
                     self._wake()
+                    self._close_parked()
                     self._begin(source)
                 if self._sleeper:
                     self._keep(self._sleeper, source, unit)
@@ -149,6 +151,7 @@ class Reader:
             failure = str(error)
         finally:
             self._wake()  # its last moments may show why it ended
+            self._close_parked()
         if self.cancelled.is_set():
             return
         yield from self._frames([] if state.waiting else self._decode(None))
@@ -201,12 +204,12 @@ class Reader:
         if not (drowsy and self._connection and is_idr(unit, self._stream)):
             return False
         like = usual_picture(source, self._fast, self._chain, unit)
-        self._fast, self._parameters, self._is_live = None, None, False
+        self._fast, self._parameters, self._parked, self._is_live = None, None, None, False
         unit.idr, self._idle_since = True, time.monotonic()
         start: AccessUnit | Remainder | None = unit
         while start:
             onset = Onset(self._maker, self._connection, self._chain, like)
-            del self._chain, like
+            del self._chain, like  # so that the pool can close the decoder
             woken = onset.sleep(source, start, self._update_settings, self.cancelled)
             if not isinstance(woken, FastCatchUp):
                 self._sleeper = woken
@@ -215,7 +218,7 @@ class Reader:
             self._awake_since = time.monotonic()  # its quiet while it catches up counts too
             start, like = woken.finish(self._update_settings), woken.like
             self._chain, self._idle_since = woken.chain, silent_since
-            del woken
+            del woken  # and its backlog
         return True
 
     def _keep(self, sleeper: Sleeper, source: Source, unit: AccessUnit) -> None:
@@ -235,6 +238,11 @@ class Reader:
             self._idle_since = None
             if chain := sleeper.finish():
                 self._chain, self._awake_since = chain, time.monotonic()
+
+    def _close_parked(self) -> None:
+        if self._parked:
+            self._pool.forget(self._parked)
+        self._parked = None
 
     def _decode(self, unit: AccessUnit | None) -> list[Surface]:
         if unit and not self._admit(unit, time.monotonic()):
@@ -284,7 +292,7 @@ class Reader:
         unit.number = int(state.units)
         if unit.keyframe and self._must_leave_nvdec(now):
             chain.numbered, chain.privacy = unit.number, privacy_of(self._camera.settings)
-            self._pool.displace(chain)
+            self._parked = self._pool.displace(chain)
         elif flush:
             chain.decoder.flush()
         return True

@@ -49,6 +49,7 @@ class StreamState(Record):
     cause: int  # and why it last was,
     waiting_since: float
     resumed: int  # the number of the keyframe that ended the wait
+    pictures: int  # since then
     keyframe: int  # the number of the last,
     pending: bool  # whose picture has not come yet
     keyframes: int
@@ -143,7 +144,7 @@ def admit_timed(
         _count_loss(state)
         return False
     if state.waiting:
-        state.waiting, state.resumed = False, state.units + 1
+        state.waiting, state.resumed, state.pictures = False, state.units + 1, 0
     if corrupt or not follows(state.references, data, keyframe):
         lose(state, DAMAGE)
         return False
@@ -162,7 +163,7 @@ def accept(state: StreamState, number: int) -> bool:
     if number < state.resumed:  # the decoder held it back, and now it is stale
         _count_loss(state)
         return False
-    state.decoded, state.fruitless = state.decoded + 1, 0
+    state.decoded, state.pictures, state.fruitless = state.decoded + 1, state.pictures + 1, 0
     state.highest = max(state.highest, number)
     if not state.stamps_in_decoding_order or state.number < state.resumed:
         state.number = number
@@ -179,6 +180,11 @@ def accept(state: StreamState, number: int) -> bool:
         return False
     state.due = (due if pts < due + state.period else pts) + state.period
     return True
+
+
+def held_back(state: StreamState) -> int:
+    """Pictures that the decoder has yet to give, as it does with B-frames."""
+    return 0 if state.waiting else max(int(state.units - state.resumed + 1 - state.pictures), 0)
 
 
 def restart(state: StreamState) -> None:

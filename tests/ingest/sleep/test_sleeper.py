@@ -62,6 +62,7 @@ class Camera:
         self.allowed, pool = True, pool or DecoderPool([SoftwareDecoder])
         self.sleep = Sleep(pool, lambda _: self.allowed, lambda _: 0)
         chain = pool.open(Stream(encoding.codec), print)
+        step.restart(self.state)
         for unit in self.next_units(10):
             step.admit(self.state, unit.data, unit.stamp, unit.keyframe, False, False, 0.0, 0.0)
             unit.number = int(self.state.units)
@@ -134,7 +135,8 @@ def test_two_cameras_share_a_decoder_and_catch_up_from_their_last_empty_keyframe
             end = 37 if options else 39  # B-frames hold two pictures back
             assert camera.numbers(end - 29) == list(range(29, end))
             assert finished.result(30).decoder.reorders == bool(options)
-        assert (camera.state.asleep, camera.state.slept, camera.camera.dropped) == (False, 9, 0)
+        assert (camera.state.asleep, camera.camera.dropped) == (False, 0)
+        assert camera.state.slept == (11 if options else 9)  # as it fell asleep too
     assert len(opened) == 2
 
 

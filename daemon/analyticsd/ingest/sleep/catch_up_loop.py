@@ -17,7 +17,7 @@ from analyticsd.ingest.step import StreamState
 from analyticsd.jit import allocating, blocking, compiled
 from analyticsd.records import Record, Table
 
-MAY_SLEEP = NEEDS_A_BUFFER + 1  # one more reason for a run to end
+MAY_SLEEP = NEEDS_A_BUFFER + 1  # a run ends so at an IDR, and the next one goes on from it
 _FIRST_POLL, _LONGEST_POLL = 0.002, 0.05  # seconds, for room in the batches
 _UNITS_FOR_EACH_FRAME = 3  # at most, so that a flood leaves time to decode
 
@@ -30,7 +30,7 @@ class Position(Record):
     changed: bool  # one has come with others, so keyframes need Python
     overflowed: bool  # units are being dropped, until a keyframe has room
     drowsy: bool  # Python may soon choose sleep
-    offered: float  # the pts of the last IDR at which it could
+    offered: float  # the pts of the last IDR at which it could, so that it is asked once
 
 
 class Waking(NamedTuple):

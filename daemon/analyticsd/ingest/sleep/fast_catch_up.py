@@ -68,7 +68,7 @@ class FastCatchUp(CatchUp):
             self._fast.drain()
         if position.overflowed:
             step.await_keyframe(stream, step.LAG)
-        stream.lag, self._connection.queue.paced = lag.new_lag(), False
+        stream.lag, self._connection.queue.paced = lag.new_lag(), bool(remainder)
         return remainder
 
     def _is_drowsy(self, at: float) -> bool:

@@ -9,7 +9,7 @@ from analyticsd.decode.pool import Kind
 from analyticsd.ingest.camera import CameraState
 from analyticsd.ingest.connection import Sleep
 from analyticsd.ingest.motion import is_moving, is_quiet_again, recall_quiet
-from analyticsd.ingest.step import StreamState
+from analyticsd.ingest.step import StreamState, held_back
 from analyticsd.jit import shared
 
 KEEP, CHECK, DROP, WAKE = range(4)  # what is done about an access unit
@@ -47,12 +47,12 @@ def is_quiet_from(state: StreamState, pts: float) -> bool:
 
 
 def note_falling_asleep(state: StreamState) -> None:
-    """One that keeps waking for nobody recalls nothing, since its quiet sizes may have changed."""
+    """If it keeps waking for nobody, its limit is left to rise: the noise may have changed."""
     now, is_after_a_visit = time.monotonic(), state.recall_from > state.woke
     has_rested = state.woke > state.fell_asleep + _learning(state)
     if (is_after_a_visit or has_rested) and _may_recall(state, now):
         recall_quiet(state.motion)
-    state.asleep, state.fell_asleep = True, now
+    state.asleep, state.fell_asleep, state.slept = True, now, state.slept + held_back(state)
 
 
 def note_waking(state: StreamState) -> None:
