@@ -1,4 +1,6 @@
 import os
+import random
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -52,6 +54,25 @@ def test_a_thread_that_was_started_on_the_core_can_leave_it(enough_cores):
     with closing(PythonCore()) as core, ThreadPoolExecutor(1) as first:
         ours, theirs = first.submit(start_another).result()
     assert theirs == ALLOWED - ours
+
+
+def test_a_change_takes_another_core_and_frees_the_last_unless_none_is_free(monkeypatch):
+    def claimed(core):
+        core.reserve()
+        return placed[threading.get_native_id()]
+
+    placed, cores = {}, {1000, 1001, 1002}
+    monkeypatch.setattr(affinity, "_LEAST_CORES", 3)
+    monkeypatch.setattr(affinity, "_move", placed.__setitem__)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: cores)
+    monkeypatch.setattr(random, "sample", lambda all_, _: all_)
+    with closing(PythonCore()) as core:
+        assert claimed(core) == {1001}
+        core.change()
+        assert placed[threading.get_native_id()] == {1002}
+        with closing(PythonCore()) as other:
+            core.change()
+            assert (claimed(core), claimed(other)) == ({1002}, {1001})
 
 
 def test_no_core_is_claimed_twice(enough_cores):

@@ -48,28 +48,40 @@ class PythonCore:
     def __init__(self, wanted: bool = True) -> None:
         self._allowed = os.sched_getaffinity(0) if wanted else set()
         self._claim = socket.socket(socket.AF_UNIX)
-        self._core = self._choose() if len(self._allowed) >= _LEAST_CORES else set()
-        self._others = self._allowed - self._core
         self.route = Route.new()
-        if self._core:
-            self.route.away, self.route.back = _as_set(self._others), _as_set(self._core)
+        self._use(self._choose(self._claim) if len(self._allowed) >= _LEAST_CORES else set())
 
     def reserve(self) -> None:
         """For this thread, and any that it starts."""
         for thread in _threads() if self._core else ():
             _move(thread, self._core if thread == threading.get_native_id() else self._others)
 
+    def change(self) -> None:
+        """Reserves another, if one is free. A core can be slow for reasons that we cannot see,
+        such as a busy sibling on a virtual machine's host."""
+        claim = socket.socket(socket.AF_UNIX)
+        if core := self._core and self._choose(claim):
+            claim, self._claim = self._claim, claim
+            self._use(core)
+            self.reserve()
+        claim.close()
+
     def close(self) -> None:
         for thread in _threads() if self._core else ():
             _move(thread, self._allowed)
         self._claim.close()
 
-    def _choose(self) -> set[int]:
+    def _use(self, core: set[int]) -> None:
+        self._core, self._others = core, self._allowed - core
+        if core:
+            self.route.away, self.route.back = _as_set(self._others), _as_set(core)
+
+    def _choose(self, claim: socket.socket) -> set[int]:
         """At random, so that containers seldom choose the same. The first takes most interrupts."""
         cores = sorted(self._allowed)[1:]
         for core in random.sample(cores, (len(cores) + 1) // 2):
             with suppress(OSError):
-                self._claim.bind(f"\0analyticsd/core/{core}")
+                claim.bind(f"\0analyticsd/core/{core}")
                 return {core}
         return set()
 

@@ -18,8 +18,7 @@ _yielding: set[int] = set()  # threads
 
 def tune_for_batches() -> None:
     """For a process that runs a batch loop."""
-    # A collection stops every thread for half a microsecond an object, and finds little. No batch
-    # makes this many, and with more a pause would outlast a frame.
+    # A collection stops every thread, and finds little: imports stay, and messages hold no cycles.
     gc.set_threshold(5000, 1, 1000)
     sys.setswitchinterval(_SWITCH_AFTER)
 

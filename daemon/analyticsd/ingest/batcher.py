@@ -23,6 +23,7 @@ from analyticsd.records import Record
 
 DEPTH = 6  # frames that wait for each camera: room for a burst, and a bound on latency
 _CROWDED_FOR = 1.0  # seconds of more cameras than a batch takes, which are then no burst
+_BEHIND = 0.02  # of the frames are dropped, when the batch loop is the limit
 _LARGE = 16  # frames; a batch that has so many without them leaves out the last one's cameras
 
 
@@ -183,3 +184,16 @@ class Batcher:
         served, self._served = self._served, set()
         others = [queue for queue in self._ready if queue.paced or queue not in served]
         return others if len(others) >= _LARGE else list(self._ready)
+
+
+class Losses:
+    """Of frames that were decoded, and had no room in a batch."""
+
+    def __init__(self, batcher: Batcher) -> None:
+        self._batcher, self._totals = batcher, (batcher.taken, batcher.dropped)
+
+    def are_many(self) -> bool:
+        """Since the last call."""
+        (taken, dropped), batcher = self._totals, self._batcher
+        self._totals = batcher.taken, batcher.dropped
+        return batcher.dropped - dropped > _BEHIND * (batcher.taken - taken)

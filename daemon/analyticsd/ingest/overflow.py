@@ -6,7 +6,7 @@ import time
 from collections import deque
 from pathlib import Path
 
-from analyticsd.ingest.batcher import Batcher
+from analyticsd.ingest.batcher import Batcher, Losses
 
 _SATURATED = 0.5  # of a camera's time spent waiting for NVDEC
 _COSTLY = 500_000  # pixels: 720p has more, and a substream fewer
@@ -14,7 +14,6 @@ _AWAY = 3.0, 20.0  # seconds for which it then gives way; cameras must not all r
 _SAMPLE = 0.7  # seconds
 _BETWEEN_MOVES = 0.5  # seconds, for each to show before the next
 _RESERVE = 0.25  # of the cores stay idle: with fewer, the batch loop loses more than a move gains
-_BEHIND = 0.02  # of the frames are dropped, when the batch loop is the limit
 _STALE = 5.0  # seconds; a mean over more than this says little about now
 _CROWD, _WITHIN = 4, 5.0  # so many decoders, opened within so many seconds, hold up all the others
 _CALM = 3.0  # seconds with no move after a crowd, for the others to catch up
@@ -64,7 +63,7 @@ class GivingWay:
     to decode, each frame that it adds takes two from an overloaded batch loop."""
 
     def __init__(self, batcher: Batcher) -> None:
-        self._losses, self._sampled = _Losses(batcher), time.monotonic()
+        self._losses, self._sampled = Losses(batcher), time.monotonic()
         self._was_behind, self._back = False, 0.0
 
     def is_due(self, now: float, pixels: int) -> bool:
@@ -81,7 +80,7 @@ class Overflow:
     """A camera moves back only when it reconnects or has slept, so none can flap."""
 
     def __init__(self, batcher: Batcher) -> None:
-        self._losses = _Losses(batcher)
+        self._losses = Losses(batcher)
         self._opened: deque[float] = deque(maxlen=_CROWD)
         self._next_move = 0.0
         self._sampled, self._idle, self._can_spare = time.monotonic(), _idle_seconds(), False
@@ -114,19 +113,6 @@ class Overflow:
                 and (self._idle - idle) / seconds > max(_RESERVE * len(os.sched_getaffinity(0)), 1)
             )
         return self._can_spare
-
-
-class _Losses:
-    """Of frames that were decoded, and had no room in a batch."""
-
-    def __init__(self, batcher: Batcher) -> None:
-        self._batcher, self._totals = batcher, (batcher.taken, batcher.dropped)
-
-    def are_many(self) -> bool:
-        """Since the last call."""
-        (taken, dropped), batcher = self._totals, self._batcher
-        self._totals = batcher.taken, batcher.dropped
-        return batcher.dropped - dropped > _BEHIND * (batcher.taken - taken)
 
 
 def _idle_seconds() -> float:
