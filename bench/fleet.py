@@ -24,6 +24,7 @@ from bench.cameras import duration, existing, figure_from, models_of, positive
 from bench.looping_cameras import LoopingCameras
 from bench.looping_server import Clip
 from bench.measurement import REGIONS, FrameTimes, sized_for_many
+from bench.placement import away_from_interrupts
 from bench.process import COMMAND, RunningDaemon, waiting, write_config
 from bench.simulated_cameras import with_state_in
 
@@ -143,13 +144,15 @@ class Row:
         if starved := len(names) - len(self._frames):
             print(f"{starved} cameras have given no frame", flush=True)
         self._listen(settle)
-        process, self._states = psutil.Process(self._daemon.process.pid), []
-        begin, cpu, before = time.time(), sum(process.cpu_times()[:2]), self._totals()
-        self._listen(seconds)
-        end, cpu = time.time(), sum(process.cpu_times()[:2]) - cpu
-        (analyzed, slept, dropped), states = self._totals() - before, np.mean(self._states, axis=0)
+        process = psutil.Process(self._daemon.process.pid)
         interval = len(clip) / len(clip.keyframes) / clip.rate
-        self._listen(LINGER + interval)
+        with away_from_interrupts(self._listen, but=[process]):
+            self._states = []
+            begin, cpu, before = time.time(), sum(process.cpu_times()[:2]), self._totals()
+            self._listen(seconds)
+            end, cpu = time.time(), sum(process.cpu_times()[:2]) - cpu
+            (analyzed, slept, dropped), states = self._totals() - before, np.mean(self._states, 0)
+            self._listen(LINGER + interval)
         scores = [self._score(name, begin, end) for name in names]
         expected, same, near, extra, late, delays = map(np.hstack, zip(*scores, strict=True))
         return Result(

@@ -22,6 +22,7 @@ from analyticsd.inference import has_nvidia_gpu
 from analyticsd.inference.sizes import runtime_for_cameras
 from bench import stages
 from bench.looping_cameras import LoopingCameras
+from bench.placement import away_from_interrupts
 from bench.process import RunningDaemon, waiting
 from bench.rig import HOST, free_port
 from bench.simulated_cameras import SimulatedCameras, with_state_in
@@ -136,12 +137,12 @@ class Measurement:
             self._listen(0.1)
         self._wait_for_stable_decoders(settle)
         before = self.totals()
-        self._listen(1)  # the scrape itself is not measured
         processes = [psutil.Process(daemon.process.pid) for daemon in self.daemons]
-        begin, cpu = time.time(), -sum(sum(p.cpu_times()[:2]) for p in processes)
-        self._listen(seconds)
-        end, cpu = time.time(), cpu + sum(sum(p.cpu_times()[:2]) for p in processes)
-        self._listen(0.8)
+        with away_from_interrupts(self._listen, but=processes):  # which also outlasts the scrape
+            begin, cpu = time.time(), -sum(sum(p.cpu_times()[:2]) for p in processes)
+            self._listen(seconds)
+            end, cpu = time.time(), cpu + sum(sum(p.cpu_times()[:2]) for p in processes)
+            self._listen(0.8)
         shares, delays = zip(
             *(self._of(n, begin, end) for n in self._simulator.names[:count]), strict=True
         )

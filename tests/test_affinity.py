@@ -1,8 +1,9 @@
 import os
+import queue
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import numba
 import pytest
@@ -56,23 +57,78 @@ def test_a_thread_that_was_started_on_the_core_can_leave_it(enough_cores):
     assert theirs == ALLOWED - ours
 
 
-def test_a_change_takes_another_core_and_frees_the_last_unless_none_is_free(monkeypatch):
-    def claimed(core):
-        core.reserve()
-        return placed[threading.get_native_id()]
+class Machine:
+    """Sixteen cores and three threads, of which the first reserves a core."""
 
-    placed, cores = {}, {1000, 1001, 1002}
-    monkeypatch.setattr(affinity, "_LEAST_CORES", 3)
-    monkeypatch.setattr(affinity, "_move", placed.__setitem__)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: cores)
-    monkeypatch.setattr(random, "sample", lambda all_, _: all_)
+    CORES = frozenset(range(1000, 1016))
+
+    def __init__(self):
+        self.placed = {threading.get_native_id(): self.CORES, -1: self.CORES, -2: self.CORES}
+        self._busy = queue.Queue()
+
+    def move(self, thread, cores):
+        if thread:
+            self.placed[thread] = cores
+
+    def busy_cores(self):
+        if (busy := self._busy.get_nowait() if self._busy.qsize() else None) is not None:
+            self._busy.task_done()
+        return busy or []
+
+    def interrupt(self, *cores):
+        """Each thread's cores, once the watcher has seen that and asked again."""
+        self._busy.put(cores)
+        self._busy.put(())
+        self._busy.join()
+        return list(self.placed.values())
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    machine = Machine()
+    monkeypatch.setattr(affinity, "GpuInterrupts", lambda: machine)
+    monkeypatch.setattr(affinity, "_WATCH_EVERY", 0.001)
+    monkeypatch.setattr(affinity, "_threads", lambda: list(machine.placed))
+    monkeypatch.setattr(affinity, "_move", machine.move)
+    monkeypatch.setattr(
+        os, "sched_getaffinity", lambda t: set(machine.placed.get(t, machine.CORES))
+    )
+    monkeypatch.setattr(random, "sample", lambda all_, count: all_[:count])
+    return machine
+
+
+def test_threads_keep_off_the_core_with_the_gpus_interrupts_wherever_they_go(machine):
     with closing(PythonCore()) as core:
-        assert claimed(core) == {1001}
-        core.change()
-        assert placed[threading.get_native_id()] == {1002}
+        core.reserve()
+        for busy in 1014, 1003:
+            others = machine.CORES - {1001, busy}
+            assert machine.interrupt(busy) == [{1001}, others, others]
+            assert machine.interrupt() == [{1001}, others, others]
+            assert core.route.away.count == len(others)
+    assert list(machine.placed.values()) == [machine.CORES] * 3
+
+
+def test_interrupts_on_the_reserved_core_move_its_threads_to_another(machine):
+    with closing(PythonCore()) as core:
+        core.reserve()
+        machine.placed[-1] = {1001}
+        assert machine.interrupt(1001) == [{1002}, {1002}, machine.CORES - {1001, 1002}]
         with closing(PythonCore()) as other:
-            core.change()
-            assert (claimed(core), claimed(other)) == ({1002}, {1001})
+            other.reserve()
+            assert machine.placed[threading.get_native_id()] == {1001}
+
+
+def test_the_reserved_core_is_kept_if_no_other_is_free(machine):
+    with ExitStack() as stack:
+        first, *_ = [stack.enter_context(closing(PythonCore())) for _ in range(8)]
+        first.reserve()
+        assert machine.interrupt(1001)[:2] == [{1001}, machine.CORES - {1001}]
+
+
+def test_an_eighth_of_the_cores_at_most_is_left_to_interrupts(machine):
+    with closing(PythonCore()) as core:
+        core.reserve()
+        assert machine.interrupt(7, 1009, 1008, 1007)[1] == machine.CORES - {1001, 1009, 1008}
 
 
 def test_no_core_is_claimed_twice(enough_cores):

@@ -138,24 +138,6 @@ def test_only_many_cameras_on_a_gpu_get_a_core_for_the_batch_loop(monkeypatch):
     assert [name for name, *_ in core.mock_calls] == ["", "().reserve", "().close"]
 
 
-def test_the_batch_loop_changes_its_core_only_when_frames_are_dropped(monkeypatch):
-    def drop():
-        pipeline.batcher.dropped += 1
-
-    def note():
-        changes.append(core().change.call_count)
-
-    monkeypatch.setattr("analyticsd.pipeline.PythonCore", core := mock.Mock())
-    monkeypatch.setattr("analyticsd.pipeline.MANY_FPS", -1)
-    monkeypatch.setattr("analyticsd.pipeline._CORE_TRIAL", -1)
-    pipeline, changes = Pipeline(new_analyzer(), mock.Mock(history=None)), []
-    for task in note, note, drop, note, note, mock.Mock(side_effect=Ended):
-        pipeline._submit(Batch([], [task]))
-    with pytest.raises(Ended):
-        pipeline._analyze()
-    assert changes == [0, 0, 1, 1]
-
-
 def test_a_task_runs_before_any_later_frame_is_tracked():
     batches, analyzer, seen = batches_of([[0], [1]]), new_analyzer(), []
     batches[0].tasks.append(lambda: seen.append(analyzer.scene.analyzed("c1")))

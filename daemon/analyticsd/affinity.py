@@ -1,13 +1,14 @@
 """Reserves a core for a batch loop, and for the threads that take turns with it at the GIL.
 
 Apart, each leaves its core idle while it waits, and finds the caches cold when its turn comes.
-Python then runs at little more than half its speed.
+Python then runs at little more than half its speed. Another core is left to the GPU's interrupts.
 """
 
 import os
 import random
 import socket
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated
 
@@ -16,11 +17,13 @@ from numba import intc, uintp
 from numba.types import ExternalFunction
 from numpy.typing import NDArray
 
+from analyticsd.interrupts import GpuInterrupts
 from analyticsd.jit import address_of, compiled
 from analyticsd.records import Record
 
 _LEAST_CORES = 8  # with fewer, none can be spared
 _MOST_CORES = 1024  # in a `cpu_set_t`
+_WATCH_EVERY = 1.0  # seconds
 
 _set_affinity = ExternalFunction("sched_setaffinity", intc(intc, uintp, uintp))
 
@@ -48,42 +51,52 @@ class PythonCore:
     def __init__(self, wanted: bool = True) -> None:
         self._allowed = os.sched_getaffinity(0) if wanted else set()
         self._claim = socket.socket(socket.AF_UNIX)
+        self._closing = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, name="interrupts", daemon=True)
         self.route = Route.new()
-        self._use(self._choose(self._claim) if len(self._allowed) >= _LEAST_CORES else set())
+        can_spare = len(self._allowed) >= _LEAST_CORES
+        self._use(_choose(self._claim, self._allowed) if can_spare else set(), self._allowed)
 
     def reserve(self) -> None:
         """For this thread, and any that it starts."""
-        for thread in _threads() if self._core else ():
-            _move(thread, self._core if thread == threading.get_native_id() else self._others)
-
-    def change(self) -> None:
-        """Reserves another, if one is free. A core can be slow for reasons that we cannot see,
-        such as a busy sibling on a virtual machine's host."""
-        claim = socket.socket(socket.AF_UNIX)
-        if core := self._core and self._choose(claim):
-            claim, self._claim = self._claim, claim
-            self._use(core)
-            self.reserve()
-        claim.close()
+        if self._core:
+            self._place(lambda thread: thread == threading.get_native_id())
+            self._watcher.start()
 
     def close(self) -> None:
+        self._closing.set()
+        if self._watcher.is_alive():
+            self._watcher.join()
         for thread in _threads() if self._core else ():
             _move(thread, self._allowed)
         self._claim.close()
 
-    def _use(self, core: set[int]) -> None:
-        self._core, self._others = core, self._allowed - core
+    def _watch(self) -> None:
+        """The GPU's interrupts show only under load, and irqbalance may move them."""
+        _move(0, self._others)
+        interrupts, most = GpuInterrupts(), len(self._allowed) // _LEAST_CORES
+        while not self._closing.wait(_WATCH_EVERY):
+            busy = [core for core in interrupts.busy_cores() if core in self._allowed][:most]
+            if not self._others.union(self._core).isdisjoint(busy):
+                self._avoid(set(busy))
+
+    def _avoid(self, busy: set[int]) -> None:
+        last, usable = self._core, self._allowed - busy
+        claim = socket.socket(socket.AF_UNIX)
+        if core := last & busy and _choose(claim, usable):
+            claim, self._claim = self._claim, claim
+        claim.close()
+        self._use(core or last, usable)
+        self._place(lambda thread: _cores_of(thread) == last)
+
+    def _use(self, core: set[int], usable: set[int]) -> None:
+        self._core, self._others = core, usable - core
         if core:
             self.route.away, self.route.back = _as_set(self._others), _as_set(core)
 
-    def _choose(self, claim: socket.socket) -> set[int]:
-        """At random, so that containers seldom choose the same. The first takes most interrupts."""
-        cores = sorted(self._allowed)[1:]
-        for core in random.sample(cores, (len(cores) + 1) // 2):
-            with suppress(OSError):
-                claim.bind(f"\0analyticsd/core/{core}")
-                return {core}
-        return set()
+    def _place(self, is_on_the_core: Callable[[int], bool]) -> None:
+        for thread in _threads():
+            _move(thread, self._core if is_on_the_core(thread) else self._others)
 
 
 def follow_main_thread() -> None:
@@ -103,6 +116,16 @@ def move_to(cores: CoreSet) -> None:
         _set_affinity(intc(0), uintp(_MOST_CORES // 8), address_of(cores))
 
 
+def _choose(claim: socket.socket, usable: set[int]) -> set[int]:
+    """At random, so that containers seldom choose the same. The first has the system's work."""
+    cores = sorted(usable)[1:]
+    for core in random.sample(cores, (len(cores) + 1) // 2):
+        with suppress(OSError):
+            claim.bind(f"\0analyticsd/core/{core}")
+            return {core}
+    return set()
+
+
 def _as_set(cores: set[int]) -> CoreSet:
     bits = np.packbits([core in cores for core in range(_MOST_CORES)], bitorder="little")
     return CoreSet.new(bits=bits, count=len(cores))
@@ -110,6 +133,12 @@ def _as_set(cores: set[int]) -> CoreSet:
 
 def _threads() -> list[int]:
     return [int(name) for name in os.listdir("/proc/self/task")]  # noqa: PTH208
+
+
+def _cores_of(thread: int) -> set[int]:
+    with suppress(ProcessLookupError):
+        return os.sched_getaffinity(thread)
+    return set()
 
 
 def _move(thread: int, cores: set[int]) -> None:

@@ -31,7 +31,7 @@ from analyticsd.analytics.scene import Scene
 from analyticsd.config.schema import Config
 from analyticsd.inference.base import Detecting
 from analyticsd.inference.sizes import MANY_FPS, total_fps
-from analyticsd.ingest.batcher import Batch, Batcher, Losses
+from analyticsd.ingest.batcher import Batch, Batcher
 from analyticsd.sinks.base import Sink
 from analyticsd.sinks.bus import MessageBus
 from analyticsd.sinks.feed import Feed
@@ -46,7 +46,6 @@ SINKS: list[Callable[[Scene], Sink]] = [Preview, Feed]
 # Seconds from a batch that is not full to the next. Without it, tiny batches would keep the GPU and
 # the GIL busy all the time, and the decoders would have to wait for both.
 _PACE = 0.003
-_CORE_TRIAL = 5.0  # seconds, after which the analysis thread leaves a core on which it is behind
 
 
 @dataclass(slots=True)
@@ -98,13 +97,9 @@ class Pipeline:
 
     def _analyze(self) -> None:
         self._place_threads(self.scene.config)
-        following, losses, trial_ends = None, Losses(self.batcher), 0.0
+        following = None
         while True:
             following = self._finish(following or self._submitted.get())
-            if self._core and (now := time.monotonic()) > trial_ends:
-                trial_ends = now + _CORE_TRIAL
-                if losses.are_many():
-                    self._core.change()
 
     def _finish(self, submitted: _Submitted) -> _Submitted | None:
         """Returns the next batch, if one was waiting."""
