@@ -31,8 +31,8 @@ def test_only_many_recent_interrupts_of_a_gpu_make_a_core_busy(kernel):
     kernel(43, "i801_smbus,nvidia", 0, 0, 0, 0)
     watched = GpuInterrupts()
     kernel(30, "eth0", 0, 90_000, 0, 0)
-    kernel(42, "nvidia", 10**9 + 500, 0, 1500, 30_000)
-    kernel(43, "i801_smbus,nvidia", 0, 0, 1500, 0)
+    kernel(42, "nvidia", 10**9 + 400, 0, 300, 30_000)
+    kernel(43, "i801_smbus,nvidia", 0, 0, 300, 0)
     assert watched.busy_cores() == [3, 2]
     assert watched.busy_cores() == []
 

@@ -1,7 +1,7 @@
 """Finds the cores that the GPU's interrupts keep busy.
 
-NVDEC raises several for each frame, and all go to one core. The scheduler takes that core for
-idle, and a thread that it puts there can stall for 0.1 s or more.
+A busy GPU raises thousands a second, all on one core. The scheduler takes that core for idle, but
+on a virtual machine a thread may run there at a tenth of its speed.
 """
 
 import time
@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _IRQS = Path("/sys/kernel/irq")  # /proc/interrupts is slow to read with many cores
-_MANY = 2000  # a second
+_MANY = 500  # a second; the slower each is handled, the fewer there are
 
 
 class GpuInterrupts:
