@@ -4,15 +4,23 @@ import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from unittest import mock
 
 import numba
+import numpy as np
 import pytest
 
 from analyticsd import affinity
 from analyticsd.affinity import PythonCore, follow_main_thread, leave, move_to
+from bench.rig import wait_for
 
 ALLOWED = os.sched_getaffinity(0)
 compiled_move_to = numba.njit(lambda cores: move_to(cores))
+
+
+@pytest.fixture(autouse=True)
+def _own_claims(monkeypatch):
+    monkeypatch.setattr(affinity, "_CLAIMS", f"\0analyticsd/test/{os.getpid()}")
 
 
 @pytest.fixture
@@ -34,6 +42,16 @@ def test_the_core_is_for_the_chosen_threads_until_it_is_closed(enough_cores):
             ours, theirs = cores()
         assert len(ours) == 1 and theirs == ALLOWED - ours
         assert cores() == (ALLOWED, ALLOWED)
+
+
+def test_the_watcher_runs_on_the_other_cores_and_ends_with_the_reservation(enough_cores):
+    with closing(PythonCore()) as core:
+        core.reserve()
+        [watcher] = [thread for thread in threading.enumerate() if thread.name == "interrupts"]
+        wait_for(
+            lambda: os.sched_getaffinity(watcher.native_id) == ALLOWED - os.sched_getaffinity(0)
+        )
+    assert not watcher.is_alive()
 
 
 def test_a_route_leads_to_the_other_cores_and_back(enough_cores):
@@ -83,6 +101,10 @@ class Machine:
         return list(self.placed.values())
 
 
+def reserved(core):
+    return np.unpackbits(core.route.back.bits, bitorder="little").nonzero()[0].tolist()
+
+
 @pytest.fixture
 def machine(monkeypatch):
     machine = Machine()
@@ -113,9 +135,15 @@ def test_interrupts_on_the_reserved_core_move_its_threads_to_another(machine):
         core.reserve()
         machine.placed[-1] = {1001}
         assert machine.interrupt(1001) == [{1002}, {1002}, machine.CORES - {1001, 1002}]
-        with closing(PythonCore()) as other:
-            other.reserve()
-            assert machine.placed[threading.get_native_id()] == {1001}
+        with closing(PythonCore()) as second, closing(PythonCore()) as third:
+            assert [reserved(it) for it in (core, second, third)] == [[1002], [1001], [1003]]
+
+
+def test_the_core_gets_its_thread_back_after_taskset_has_freed_all(machine):
+    with closing(PythonCore()) as core:
+        core.reserve()
+        machine.placed |= dict.fromkeys(machine.placed, machine.CORES)
+        assert machine.interrupt(1014)[0] == {1001}
 
 
 def test_the_reserved_core_is_kept_if_no_other_is_free(machine):
@@ -128,7 +156,18 @@ def test_the_reserved_core_is_kept_if_no_other_is_free(machine):
 def test_an_eighth_of_the_cores_at_most_is_left_to_interrupts(machine):
     with closing(PythonCore()) as core:
         core.reserve()
-        assert machine.interrupt(7, 1009, 1008, 1007)[1] == machine.CORES - {1001, 1009, 1008}
+        others = machine.CORES - {1001, 1009, 1008}
+        assert machine.interrupt(7, 1009, 1008, 1007)[1] == others
+        assert machine.interrupt(1007, 1008, 1009)[1] == others
+        assert machine.interrupt(1009, 1008, 1002, 1001)[0] == {1003}
+
+
+def test_the_watcher_outlasts_a_lack_of_descriptors(machine):
+    with closing(PythonCore()) as core:
+        core.reserve()
+        with mock.patch("socket.socket", side_effect=OSError):
+            assert machine.interrupt(1001)[0] == {1001}
+        assert machine.interrupt(1001)[0] == {1002}
 
 
 def test_no_core_is_claimed_twice(enough_cores):

@@ -48,6 +48,15 @@ def test_a_count_that_wraps_or_a_device_that_goes_is_no_error(kernel, tmp_path):
     assert watched.busy_cores() == [0]
 
 
+def test_counts_since_boot_are_not_taken_for_new_after_a_failed_reading(kernel, tmp_path):
+    kernel(42, "nvidia", 10**9)
+    watched = GpuInterrupts()
+    shutil.rmtree(tmp_path / "42")
+    watched.busy_cores()
+    kernel(42, "nvidia", 10**9)
+    assert watched.busy_cores() == []
+
+
 def test_a_kernel_that_hides_its_interrupts_has_no_busy_core(monkeypatch, tmp_path):
     monkeypatch.setattr(interrupts, "_IRQS", tmp_path / "absent")
     assert GpuInterrupts().busy_cores() == []
@@ -60,7 +69,7 @@ def test_a_benchmark_moves_itself_and_its_cameras_but_not_the_daemon(kernel):
     if len(allowed := os.sched_getaffinity(0)) < 2:
         pytest.skip("needs two cores")
     busy, options = max(allowed), {"stdin": subprocess.PIPE}
-    kernel(42, "nvidia", 0)
+    kernel(42, "nvidia", *[0] * (busy + 1))
     with subprocess.Popen("cat", **options) as camera, subprocess.Popen("cat", **options) as daemon:
         pids = 0, camera.pid, daemon.pid
         with away_from_interrupts(interrupt, but=[psutil.Process(daemon.pid)]):

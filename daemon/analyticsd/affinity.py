@@ -10,6 +10,7 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -24,6 +25,7 @@ from analyticsd.records import Record
 _LEAST_CORES = 8  # with fewer, none can be spared
 _MOST_CORES = 1024  # in a `cpu_set_t`
 _WATCH_EVERY = 1.0  # seconds
+_CLAIMS = "\0analyticsd/core"  # names of abstract sockets
 
 _set_affinity = ExternalFunction("sched_setaffinity", intc(intc, uintp, uintp))
 
@@ -52,7 +54,7 @@ class PythonCore:
         self._allowed = os.sched_getaffinity(0) if wanted else set()
         self._claim = socket.socket(socket.AF_UNIX)
         self._closing = threading.Event()
-        self._watcher = threading.Thread(target=self._watch, name="interrupts", daemon=True)
+        self._watcher: threading.Thread | None = None
         self.route = Route.new()
         can_spare = len(self._allowed) >= _LEAST_CORES
         self._use(_choose(self._claim, self._allowed) if can_spare else set(), self._allowed)
@@ -60,34 +62,45 @@ class PythonCore:
     def reserve(self) -> None:
         """For this thread, and any that it starts."""
         if self._core:
-            self._place(lambda thread: thread == threading.get_native_id())
+            owner = threading.get_native_id()
+            self._place(lambda thread: thread == owner)
+            watch = partial(self._watch, owner)
+            self._watcher = threading.Thread(target=watch, name="interrupts", daemon=True)
             self._watcher.start()
 
     def close(self) -> None:
         self._closing.set()
-        if self._watcher.is_alive():
+        if self._watcher:
             self._watcher.join()
         for thread in _threads() if self._core else ():
             _move(thread, self._allowed)
         self._claim.close()
 
-    def _watch(self) -> None:
+    def _watch(self, owner: int) -> None:
         """The GPU's interrupts show only under load, and irqbalance may move them."""
         _move(0, self._others)
-        interrupts, most = GpuInterrupts(), len(self._allowed) // _LEAST_CORES
+        interrupts = GpuInterrupts()
         while not self._closing.wait(_WATCH_EVERY):
-            busy = [core for core in interrupts.busy_cores() if core in self._allowed][:most]
-            if not self._others.union(self._core).isdisjoint(busy):
-                self._avoid(set(busy))
+            with suppress(OSError):  # out of descriptors, for now
+                self._avoid([it for it in interrupts.busy_cores() if it in self._allowed], owner)
 
-    def _avoid(self, busy: set[int]) -> None:
-        last, usable = self._core, self._allowed - busy
+    def _avoid(self, busy: list[int], owner: int) -> None:
+        """With many GPUs, only some of their cores can be spared. Those stay the same ones."""
+        last, others = self._core, self._others
+        core = self._exchange(self._allowed.difference(busy)) if last.intersection(busy) else last
+        busy = sorted((it for it in busy if it not in core), key=lambda it: it in others)
+        avoided = set(busy[: len(self._allowed) // _LEAST_CORES])
+        if core != last or avoided & others:
+            self._use(core, self._allowed - avoided)
+            self._place(lambda thread: thread == owner or _cores_of(thread) == last)
+
+    def _exchange(self, usable: set[int]) -> set[int]:
+        """Another core, if one is free."""
         claim = socket.socket(socket.AF_UNIX)
-        if core := last & busy and _choose(claim, usable):
+        if core := _choose(claim, usable):
             claim, self._claim = self._claim, claim
         claim.close()
-        self._use(core or last, usable)
-        self._place(lambda thread: _cores_of(thread) == last)
+        return core or self._core
 
     def _use(self, core: set[int], usable: set[int]) -> None:
         self._core, self._others = core, usable - core
@@ -121,7 +134,7 @@ def _choose(claim: socket.socket, usable: set[int]) -> set[int]:
     cores = sorted(usable)[1:]
     for core in random.sample(cores, (len(cores) + 1) // 2):
         with suppress(OSError):
-            claim.bind(f"\0analyticsd/core/{core}")
+            claim.bind(f"{_CLAIMS}/{core}")
             return {core}
     return set()
 

@@ -23,7 +23,8 @@ class GpuInterrupts:
         before, since = self._counts, self._counted
         self._counts, self._counted = self._count(), time.monotonic()
         many = _MANY * (self._counted - since)
-        return [core for core, count in (self._counts - before).most_common() if count > many]
+        recent = (self._counts - before).most_common()
+        return [core for core, count in recent if count > many and core in before]
 
     def _count(self) -> Counter[int]:
         counts: Counter[int] = Counter()

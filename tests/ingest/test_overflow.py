@@ -1,6 +1,8 @@
 import itertools
+import os
 import time
 
+import psutil
 import pytest
 
 from analyticsd.ingest import overflow
@@ -9,10 +11,14 @@ from analyticsd.ingest.overflow import GivingWay, Overflow, Strain
 from tests.support.loading import state_of
 
 
+def readings(seconds):
+    return (dict.fromkeys(os.sched_getaffinity(0), each) for each in seconds).__next__
+
+
 @pytest.fixture
 def idle(monkeypatch):
     """Each reading finds a great deal more idle time."""
-    monkeypatch.setattr(overflow, "_idle_seconds", iter(range(0, 10**9, 10**5)).__next__)
+    monkeypatch.setattr(overflow, "_idle_seconds", readings(range(0, 10**9, 10**5)))
 
 
 def test_only_a_lasting_wait_for_the_decoder_counts_as_strain():
@@ -30,8 +36,21 @@ def test_cameras_move_one_at_a_time(idle):
 
 
 def test_none_moves_to_busy_cores(monkeypatch):
-    monkeypatch.setattr(overflow, "_idle_seconds", lambda: 0)
+    monkeypatch.setattr(overflow, "_idle_seconds", readings([0, 0]))
     assert not Overflow(Batcher()).has_room(time.monotonic() + 1)
+
+
+def test_a_core_that_we_gain_adds_only_its_recent_idle_time(monkeypatch):
+    monkeypatch.setattr(overflow, "_idle_seconds", lambda: {0: 0, 1: 10**5})
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})
+    spare = Overflow(Batcher())
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    assert not spare.has_room(time.monotonic() + 1)
+
+
+def test_idle_time_is_the_kernels():
+    idle = [times.idle for times in psutil.cpu_times(percpu=True)]
+    assert list(overflow._idle_seconds().values()) == pytest.approx(idle, abs=2)
 
 
 def test_none_moves_while_a_crowd_connects(idle):
@@ -68,7 +87,7 @@ def test_cores_that_were_idle_an_hour_ago_are_no_room(idle):
 
 
 def test_a_move_is_cancelled_if_the_cores_are_taken_before_the_keyframe(monkeypatch):
-    monkeypatch.setattr(overflow, "_idle_seconds", iter([0, 10**5, 2 * 10**5, 2 * 10**5]).__next__)
+    monkeypatch.setattr(overflow, "_idle_seconds", readings([0, 10**5, 2 * 10**5, 2 * 10**5]))
     strain, start, verdicts = Strain(Overflow(Batcher())), time.monotonic(), []
     for second in range(1, 5):
         strain.add(0.9)

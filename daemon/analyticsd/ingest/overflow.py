@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import time
 from collections import deque
 from pathlib import Path
@@ -107,16 +108,15 @@ class Overflow:
         if (seconds := now - self._sampled) >= _BETWEEN_MOVES:
             idle, is_behind = self._idle, self._losses.are_many()
             self._sampled, self._idle = now, _idle_seconds()
+            ours = os.sched_getaffinity(0) & idle.keys() & self._idle.keys()  # they may change
+            spare = sum(self._idle[core] - idle[core] for core in ours) / seconds
             self._can_spare = (
-                seconds < _STALE
-                and not is_behind
-                and (self._idle - idle) / seconds > max(_RESERVE * len(os.sched_getaffinity(0)), 1)
+                seconds < _STALE and not is_behind and spare > max(_RESERVE * len(ours), 1)
             )
         return self._can_spare
 
 
-def _idle_seconds() -> float:
-    """Of the cores that we may use, whoever else uses them."""
-    ours = {f"cpu{number}" for number in os.sched_getaffinity(0)}
-    rows = map(str.split, Path("/proc/stat").read_text().splitlines())
-    return sum(int(row[4]) for row in rows if row[0] in ours) / os.sysconf("SC_CLK_TCK")
+def _idle_seconds() -> dict[int, float]:
+    """Of each core, whoever uses it."""
+    rows = re.findall(r"^cpu(\d+)(?: \d+){3} (\d+)", Path("/proc/stat").read_text(), re.MULTILINE)
+    return {int(core): int(ticks) / os.sysconf("SC_CLK_TCK") for core, ticks in rows}
